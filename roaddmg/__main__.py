@@ -1,0 +1,5 @@
+"""`python -m roaddmg`, which is how `torchrun` starts it."""
+
+from roaddmg.cli.main import main
+
+main()

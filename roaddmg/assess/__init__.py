@@ -1,0 +1,1 @@
+"""Cleaning, grading, metrics and access."""

@@ -1,0 +1,78 @@
+"""Options that several commands share."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from roaddmg.core.jobs import Shard
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path)
+FOLDER = click.Path(path_type=Path, file_okay=False)
+
+_log = logging.getLogger("roaddmg")
+
+
+def is_verbose() -> bool:
+    return _log.isEnabledFor(logging.DEBUG)
+
+
+def verbosity(function: F) -> F:
+    for names, level, text in (
+        (("-q", "--quiet"), logging.ERROR, "Print errors only."),
+        (("-v", "--verbose"), logging.DEBUG, "Print details, and tracebacks."),
+    ):
+        function = click.option(
+            *names,
+            is_flag=True,
+            expose_value=False,
+            callback=lambda _ctx, _param, given, level=level: given and _log.setLevel(level),
+            help=text,
+        )(function)
+    return function
+
+
+def _stdin_by_default(
+    ctx: click.Context, _param: click.Parameter, sources: tuple[str, ...]
+) -> tuple[str, ...]:
+    if not sources and not ctx.resilient_parsing and click.get_text_stream("stdin").isatty():
+        raise click.UsageError("Name an input, or pipe one in.")
+    return sources or ("-",)
+
+
+sources = click.argument("sources", nargs=-1, type=click.Path(), callback=_stdin_by_default)
+output = click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    help="Write here instead of stdout: .geojson, .geojsonl, .gpkg, .shp or .fgb.",
+)
+output_folder = click.option(
+    "-o", "--output", type=FOLDER, required=True, help="The folder to fill."
+)
+sequence = click.option(
+    "--sequence", is_flag=True, help="Write one feature per line, with no collection around them."
+)
+partial = click.option(
+    "--partial", is_flag=True, help="Accept an unfinished run; what it lacks is Not Analysed."
+)
+seed = click.option(
+    "--seed", type=click.IntRange(0), default=0, help="The same seed gives the same result."
+)
+shard = click.option(
+    "--shard",
+    type=Shard.parse,
+    default="0/1",
+    metavar="I/N",
+    help="Do only share I of N, counted from 0.",
+)
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda", "mps"]),
+    default="auto",
+    help="Where the network runs.",
+)

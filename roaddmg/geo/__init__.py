@@ -1,0 +1,1 @@
+"""Imagery, road files, Copernicus EMS products and metric frames."""

@@ -1,0 +1,1 @@
+"""Street photos and video: frames, features and tracks."""

@@ -1,0 +1,1 @@
+"""From imagery to debris: the plan, its blocks and their stitching."""

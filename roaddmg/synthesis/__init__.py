@@ -1,0 +1,1 @@
+"""Synthetic damage: masks, painters and screening."""

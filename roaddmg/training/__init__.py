@@ -1,0 +1,1 @@
+"""Tiles, augmentation, the training loops and export."""

@@ -14,7 +14,7 @@ _STRIDE_16 = ((5, 5, 3), (0, 3, 2), (0, 3, 2), (0, 3, 2), (0, 3, 2), (3, 0, 4))
 _STRIDE_32 = ((3, 3, 6), (5, 5, 4), (0, 5, 4), (0, 5, 3), (0, 3, 4), (0, 3, 4))
 
 
-def _unit(
+def conv_unit(
     inputs: int,
     outputs: int,
     kernel: int,
@@ -40,11 +40,11 @@ class _InvertedBottleneck(nn.Sequential):
         self.residual = inputs == outputs
         wide = inputs * expansion
         if first:
-            self.dw_start = _unit(inputs, inputs, first, groups=inputs, relu=False)
-        self.pw_exp = _unit(inputs, wide, 1)
+            self.dw_start = conv_unit(inputs, inputs, first, groups=inputs, relu=False)
+        self.pw_exp = conv_unit(inputs, wide, 1)
         if middle:
-            self.dw_mid = _unit(wide, wide, middle, 1 if self.residual else 2, groups=wide)
-        self.pw_proj = _unit(wide, outputs, 1, relu=False)
+            self.dw_mid = conv_unit(wide, wide, middle, 1 if self.residual else 2, groups=wide)
+        self.pw_proj = conv_unit(wide, outputs, 1, relu=False)
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = super().forward(x)
@@ -52,7 +52,9 @@ class _InvertedBottleneck(nn.Sequential):
 
 
 def _fused_stage(inputs: int, wide: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_unit(inputs, wide, 3, 2, norm="bn1"), _unit(wide, outputs, 1, norm="bn1"))
+    return nn.Sequential(
+        conv_unit(inputs, wide, 3, 2, norm="bn1"), conv_unit(wide, outputs, 1, norm="bn1")
+    )
 
 
 def _stage(inputs: int, outputs: int, blocks: tuple[tuple[int, int, int], ...]) -> nn.Sequential:

@@ -1,0 +1,55 @@
+"""Between lon/lat and a plane measured in metres."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import Transformer
+
+from roaddmg.geo.shapes import Shapes
+
+LONLAT = "OGC:CRS84"
+
+
+class MetricFrame:
+    """A coordinate system to work in. Its methods take one shapely geometry or an array."""
+
+    def __init__(self, crs: Any) -> None:
+        self.crs = crs
+
+    @classmethod
+    def around(cls, lonlat_shapes: Any) -> "MetricFrame":
+        """The UTM zone in the middle of the shapes."""
+        boxes = shapely.bounds(lonlat_shapes).reshape(-1, 4)
+        corners = boxes[np.isfinite(boxes).all(axis=1)].reshape(-1, 2)
+        # Longitudes are averaged as directions, which holds across the antimeridian too.
+        longitude = np.angle(np.exp(1j * np.radians(corners[:, 0])).sum(), deg=True)
+        zone = int((longitude + 180) // 6) % 60 + 1
+        return cls(f"EPSG:{(32600 if corners[:, 1].sum() >= 0 else 32700) + zone}")
+
+    def project(self, shapes: Any) -> Any:
+        return _transformed(shapes, self._from_lonlat)
+
+    def unproject(self, shapes: Any) -> Any:
+        return _transformed(shapes, self._to_lonlat)
+
+    @cached_property
+    def _from_lonlat(self) -> Transformer:
+        return Transformer.from_crs(LONLAT, self.crs, always_xy=True)
+
+    @cached_property
+    def _to_lonlat(self) -> Transformer:
+        return Transformer.from_crs(self.crs, LONLAT, always_xy=True)
+
+
+def describe_extent(lonlat_shapes: Any) -> str:
+    """Where shapes lie, for a message."""
+    if not shapely.get_num_coordinates(lonlat_shapes).any():
+        return "nothing"
+    west, south, east, north = shapely.total_bounds(lonlat_shapes)
+    return f"lon {west:.4f} to {east:.4f}, lat {south:.4f} to {north:.4f}"
+
+
+def _transformed(shapes: Shapes, transformer: Transformer) -> Any:
+    return shapely.transform(shapes, transformer.transform, interleaved=False)

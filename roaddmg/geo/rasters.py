@@ -1,0 +1,60 @@
+"""Opening rasters, here or on a server, with GDAL's failures as one line."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from roaddmg.core.errors import InputError
+
+_CACHE_BYTES = 192 * 1024**2
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path or path.startswith("/vsi")
+
+
+def open_raster(path: str) -> DatasetReader:
+    try:
+        with (
+            _settings(path),
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        ):
+            return rasterio.open(path)
+    except RasterioError as error:
+        remedy = "check the path, and that the file is whole"
+        if path.startswith("s3://"):
+            remedy += "; a public bucket needs AWS_NO_SIGN_REQUEST=YES"
+        cause = str(error).removeprefix(f"{path}: ").rstrip(".")
+        raise InputError(f"{path}: does not open as an image ({cause}); {remedy}") from error
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Put this around reads of the raster at `path`."""
+    try:
+        with _settings(path):
+            yield
+    except RasterioError as error:
+        cause = str(error.__cause__ or error).rstrip(".")
+        raise InputError(f"{path}: is cut short or corrupt ({cause}); fetch it again") from error
+
+
+def _settings(path: str) -> rasterio.Env:
+    options: dict[str, object] = {
+        # GDAL's default is a share of the machine's memory, which a large scene would fill.
+        "GDAL_CACHEMAX": _CACHE_BYTES,
+        "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    }
+    if is_remote(path):
+        options |= {
+            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+            "GDAL_HTTP_MAX_RETRY": 3,
+            "GDAL_HTTP_RETRY_DELAY": 1,
+            "GDAL_HTTP_LOW_SPEED_TIME": 60,
+            "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+        }
+    return rasterio.Env(**options)

@@ -36,6 +36,26 @@ def verbosity(function: F) -> F:
     return function
 
 
+def assignments(flag: str, name: str, parse: Callable[[str], Any], text: str) -> Callable[[F], F]:
+    """A repeatable KEY=VALUE option, given to the command as a dict."""
+
+    def pair(given: str) -> tuple[str, Any]:
+        key, equals, value = given.partition("=")
+        if not equals:
+            raise ValueError(f"{given} is not KEY=VALUE")
+        return key, parse(value)
+
+    return click.option(
+        flag,
+        name,
+        type=pair,
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=lambda _ctx, _param, pairs: dict(pairs),
+        help=f"{text} Repeatable.",
+    )
+
+
 def _stdin_by_default(
     ctx: click.Context, _param: click.Parameter, sources: tuple[str, ...]
 ) -> tuple[str, ...]:
@@ -76,3 +96,10 @@ device = click.option(
     default="auto",
     help="Where the network runs.",
 )
+bands = click.option(
+    "--bands",
+    type=lambda text: tuple(int(band) for band in text.split(",")),
+    metavar="R,G,B",
+    help="The image's bands for true colour, from 1; or one band for grey.",
+)
+crs = click.option("--crs", help="The CRS of images that name none, such as EPSG:32637.")

@@ -1,13 +1,16 @@
 """The stream's vocabulary: features, their kinds and the grades of a road."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
+
+from roaddmg.core.errors import InputError
 
 Feature = dict[str, Any]
 """A GeoJSON feature in lon/lat. Its `properties` are always a dict."""
 
-KINDS = ("road", "damage", "trace", "coverage", "sample", "frame")
+KINDS = ("road", "damage", "trace", "coverage", "sample", "frame", "place", "closure")
 
 DESTROYED = "Destroyed"
 DAMAGED = "Damaged"
@@ -23,6 +26,12 @@ GRADE_COLOURS = {
     NOT_ANALYSED: "#4e4e4e",
 }
 BLOCKING = (DESTROYED, DAMAGED)
+
+ROAD_FIELDS = frozenset(
+    "kind damage_gra confidence length_m seen_m damaged_m source_id shift_m area_m2 "  # noqa: SIM905
+    "driven reviewed model_gra reach detour_m".split()
+)
+"""What the commands write on a road. A user's field of such a name gets a prefix."""
 
 _KIND_OF_GEOMETRY = {
     "LineString": "road",
@@ -48,7 +57,34 @@ def of_kind(features: Iterable[Feature], kind: str) -> list[Feature]:
     return [feature for feature in features if kind_of(feature) == kind]
 
 
+def by_kind(features: Iterable[Feature]) -> defaultdict[str | None, list[Feature]]:
+    kinds = defaultdict(list)
+    for feature in features:
+        kinds[kind_of(feature)].append(feature)
+    return kinds
+
+
+def is_graded(road: Feature) -> bool:
+    return road["properties"].get("damage_gra") is not None
+
+
+def users_fields(properties: dict[str, Any]) -> dict[str, Any]:
+    """A road's properties, with those named like ours kept as `source_NAME`."""
+    return {
+        f"source_{name}" if name.lower() in ROAD_FIELDS else name: value
+        for name, value in properties.items()
+        if name != "kind" or value != "road"
+    }
+
+
 def nested(feature: Feature, name: str) -> Any:
     """A list or object property, which table formats such as GeoPackage hold as JSON text."""
     value = feature["properties"].get(name)
-    return json.loads(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name}: {value!r:.40} is not JSON; keep the stream as GeoJSON or GeoPackage"
+        ) from error

@@ -7,9 +7,12 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
+from roaddmg.core.errors import InputError
 from roaddmg.geo.shapes import Shapes
 
 LONLAT = "OGC:CRS84"
+MAX_REACH = 20
+"""Degrees of longitude; that far from its meridian, UTM overstates lengths by up to 6%."""
 
 
 class MetricFrame:
@@ -25,6 +28,11 @@ class MetricFrame:
         corners = boxes[np.isfinite(boxes).all(axis=1)].reshape(-1, 2)
         # Longitudes are averaged as directions, which holds across the antimeridian too.
         longitude = np.angle(np.exp(1j * np.radians(corners[:, 0])).sum(), deg=True)
+        if (np.cos(np.radians(corners[:, 0] - longitude)) < np.cos(np.radians(MAX_REACH))).any():
+            raise InputError(
+                f"the input covers {describe_extent(lonlat_shapes)}, over {MAX_REACH}° from its "
+                "middle; remove stray features, or take one region at a time"
+            )
         zone = int((longitude + 180) // 6) % 60 + 1
         return cls(f"EPSG:{(32600 if corners[:, 1].sum() >= 0 else 32700) + zone}")
 

@@ -97,6 +97,14 @@ def valid_polygons(shapes: Shapes) -> tuple[Shapes, Indices]:
     return mended, owners[within]
 
 
+def first_of_each(shapes: Shapes) -> Flags:
+    """False for lon/lat shapes that repeat an earlier one, in either direction."""
+    rounded = shapely.transform(shapes, lambda positions: positions.round(DECIMALS))
+    first: dict[bytes, int] = {}
+    keys = enumerate(shapely.to_wkb(shapely.normalize(rounded)))
+    return np.array([first.setdefault(key, index) == index for index, key in keys], dtype=bool)
+
+
 def _shapes(geometries: Sequence[Geometry | None]) -> Shapes:
     shapes = np.full(len(geometries), None, dtype=object)
     by_type = defaultdict(list)

@@ -27,6 +27,13 @@ FILES = ("image", *LABELS, "prior", "mask", "original")
 SPLITS = ("train", "val", "test")
 
 _STREAM = re.compile(r"samples(?:-(\d+)-of-(\d+))?\.geojson")
+# Compressing imagery takes longer than painting it, and saves less than half.
+_UNCOMPRESSED = (
+    cv2.IMWRITE_PNG_COMPRESSION,
+    0,
+    cv2.IMWRITE_PNG_FILTER,
+    cv2.IMWRITE_PNG_FILTER_NONE,
+)
 
 
 def split_of(source: str, seed: int) -> str:
@@ -40,14 +47,17 @@ def read_samples(sources: Iterable[StrPath]) -> list[Feature]:
 
     Rejected samples are included.
     """
-    samples = [sample for source in sources for sample in _read_source(source)]
-    distinct = {(s["properties"]["name"], s["properties"]["image"]): s for s in samples}
-    uses: Counter[str] = Counter()
-    for (name, _image), sample in distinct.items():
-        uses[name] += 1
-        if uses[name] > 1:
-            sample["properties"]["name"] = f"{name}~{uses[name]}"
-    return list(distinct.values())
+    return _uniquely_named([sample for source in sources for sample in _read_source(source)])
+
+
+def samples_in(features: list[Feature], source: StrPath) -> list[Feature]:
+    """As `read_samples`, for a stream that has been read from `source` already."""
+    name = source_name(source)
+    samples = of_kind(features, "sample")
+    if features and not samples:
+        raise InputError(f"{name}: holds no samples; give the output of mask, inpaint or tile")
+    folder = Path.cwd() if source == STDIN else Path(source).resolve().parent
+    return _uniquely_named([with_absolute_paths(_checked(s, name), folder) for s in samples])
 
 
 def accepted(samples: Iterable[Feature]) -> list[Feature]:
@@ -108,8 +118,11 @@ def check_size(path: StrPath, plane: Pixels, shape: tuple[int, ...]) -> None:
 
 def write_png(path: StrPath, pixels: Pixels | Mask) -> None:
     """Write an RGB image or a plane."""
-    data = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels.astype(np.uint8)
-    write_bytes(path, cv2.imencode(".png", data)[1].tobytes())
+    if pixels.ndim == 3:
+        _, data = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), _UNCOMPRESSED)
+    else:
+        _, data = cv2.imencode(".png", pixels.astype(np.uint8))
+    write_bytes(path, data.tobytes())
 
 
 def _decode(path: StrPath, mode: str) -> Pixels:
@@ -125,6 +138,16 @@ def _decode(path: StrPath, mode: str) -> Pixels:
         raise InputError(f"{path}: {cause}; restore it or leave it out") from error
 
 
+def _uniquely_named(samples: list[Feature]) -> list[Feature]:
+    distinct = {(s["properties"]["name"], s["properties"]["image"]): s for s in samples}
+    uses: Counter[str] = Counter()
+    for (name, _image), sample in distinct.items():
+        uses[name] += 1
+        if uses[name] > 1:
+            sample["properties"]["name"] = f"{name}~{uses[name]}"
+    return list(distinct.values())
+
+
 def _with_paths(sample: Feature, change: Callable[[str], str]) -> Feature:
     properties = sample["properties"]
     paths = {key: change(properties[key]) for key in FILES if properties.get(key)}
@@ -134,13 +157,7 @@ def _with_paths(sample: Feature, change: Callable[[str], str]) -> Feature:
 def _read_source(source: StrPath) -> list[Feature]:
     if source != STDIN and Path(source).is_dir():
         return _read_folder(Path(source))
-    name = source_name(source)
-    features = [feature for part in read_parts(source) for feature in part.features]
-    samples = of_kind(features, "sample")
-    if features and not samples:
-        raise InputError(f"{name}: holds no samples; give the output of mask, inpaint or tile")
-    folder = Path.cwd() if source == STDIN else Path(source).resolve().parent
-    return [with_absolute_paths(_checked(sample, name), folder) for sample in samples]
+    return samples_in([f for part in read_parts(source) for f in part.features], source)
 
 
 def _read_folder(folder: Path) -> list[Feature]:

@@ -52,6 +52,11 @@ class Grid:
         moved = self.moved(column * self.resolution_m, -row * self.resolution_m)
         return replace(moved, width=width, height=height)
 
+    def slices(self, window: "Grid") -> tuple[slice, slice]:
+        """The rows and columns that a window takes in an array on this grid."""
+        column, row = map(round, self.to_pixels(np.array([window.left, window.top])))
+        return slice(row, row + window.height), slice(column, column + window.width)
+
     def padded(self, pixels: int) -> "Grid":
         return self.window(-pixels, -pixels, self.width + 2 * pixels, self.height + 2 * pixels)
 

@@ -61,10 +61,14 @@ class Placement:
         across, down = Geod(ellps="WGS84").line_lengths(longitudes, latitudes)
         return float(across), float(down)
 
+    def scale_error(self, crs: str) -> float:
+        """By what share the units of `crs` differ from true metres here."""
+        steps = np.hypot(*np.diff(self.locate(self._centre_steps(), crs), axis=0).T)
+        return float(np.abs(steps / self.pixel_m() - 1).max())
+
     def metric_crs(self) -> str:
         """Its own CRS if that is in true metres, which may save resampling; otherwise UTM."""
-        steps = np.hypot(*np.diff(self.locate(self._centre_steps(), self.crs), axis=0).T)
-        if np.allclose(steps, self.pixel_m(), rtol=0.003, atol=0):
+        if self.scale_error(self.crs) < 0.003:
             return self.crs
         centre = shapely.points(self.locate(self._centre_steps()[:1], LONLAT))
         return str(MetricFrame.around(centre).crs)
@@ -83,6 +87,8 @@ class Image:
     stretch: Stretch
     sample_digest: str
     """Of the pixels that the stretch came from."""
+    files: tuple[str, ...]
+    """With sidecars, and the sources of a VRT."""
 
     @property
     def name(self) -> str:
@@ -117,8 +123,9 @@ def describe_image(
             if whole or sum(valid.sum() for _, valid in sample) >= 4 * _SAMPLE_SIDE**2:
                 break
             bands = chosen.colours
+        files = tuple(dataset.files)
     seen = hashlib.sha256(b"".join(values.tobytes() for values, _ in sample)).hexdigest()[:16]
-    return Image(name, placement, chosen, estimate_stretch(sample), seen)
+    return Image(name, placement, chosen, estimate_stretch(sample), seen, files)
 
 
 def _placement(dataset: DatasetReader, name: str, crs: str | None) -> Placement:

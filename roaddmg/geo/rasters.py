@@ -10,7 +10,10 @@ from rasterio.io import DatasetReader
 
 from roaddmg.core.errors import InputError
 
-_CACHE_BYTES = 192 * 1024**2
+_CACHE_BYTES = 256 * 1024**2
+
+# We say so ourselves where it matters. A filter around each call would not be safe in threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 def is_remote(path: str) -> bool:
@@ -19,10 +22,7 @@ def is_remote(path: str) -> bool:
 
 def open_raster(path: str) -> DatasetReader:
     try:
-        with (
-            _settings(path),
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        ):
+        with gdal_settings(path):
             return rasterio.open(path)
     except RasterioError as error:
         remedy = "check the path, and that the file is whole"
@@ -36,14 +36,14 @@ def open_raster(path: str) -> DatasetReader:
 def reading(path: str) -> Iterator[None]:
     """Put this around reads of the raster at `path`."""
     try:
-        with _settings(path):
+        with gdal_settings(path):
             yield
     except RasterioError as error:
         cause = str(error.__cause__ or error).rstrip(".")
         raise InputError(f"{path}: is cut short or corrupt ({cause}); fetch it again") from error
 
 
-def _settings(path: str) -> rasterio.Env:
+def gdal_settings(path: str = "") -> rasterio.Env:
     options: dict[str, object] = {
         # GDAL's default is a share of the machine's memory, which a large scene would fill.
         "GDAL_CACHEMAX": _CACHE_BYTES,

@@ -1,6 +1,7 @@
 """Reading an image onto any grid, as the bytes that a network sees."""
 
 import math
+import threading
 from typing import Any, Self
 
 import cv2
@@ -24,19 +25,17 @@ _KNOT_SPACING = 64
 
 
 class ImageReader:
-    """An open image, for one thread. Neighbouring reads share the tiles that GDAL has decoded."""
+    """An open image. Reads, from any thread, share the tiles that GDAL has decoded."""
 
     def __init__(self, image: Image) -> None:
         self._image = image
         self._dataset = open_raster(image.path)
+        self._decoding = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._dataset.close()
 
     def read(self, grid: Grid) -> Pixels:
@@ -97,7 +96,7 @@ class ImageReader:
         )
 
     def _decode(self, window: Window, shape: tuple[int, int]) -> Pixels:
-        with reading(self._image.path):
+        with self._decoding, reading(self._image.path):
             values, valid = read_bands(self._dataset, self._image.bands, window, shape)
         return _filled(self._image.stretch.apply(values), valid)
 

@@ -54,7 +54,7 @@ def lit(
     grey = luminance(relative)
     level = light.middle + rng.uniform(0.25, 0.8) * (light.bright - light.middle)
     level = np.clip(level, 0.58 * light.bright, max(185 - light.black.mean(), 20))
-    spread = rng.uniform(0.19, 0.33) * min(1.0, (255 - light.black.mean()) / level - 0.55)
+    spread = rng.uniform(0.16, 0.3) * min(1.0, (255 - light.black.mean()) / level - 0.55)
     contrast = float(np.clip(max(spread, 0.1) / (blur(grey, 0.6).std() + 1e-3), 0.6, 2.6))
     colourfulness = rng.uniform(0.5, 1.1)
     shading = np.maximum(1 + contrast * (grey - 1), 0.08) * _relief(height_m / resolution_m, light)

@@ -7,13 +7,14 @@ from roaddmg.synthesis.textures import Family
 
 _LAYERS = 3
 _LARGEST_PIECE_PX = 64
-_ALIKE = 12
+_POOL_PX = 40_000
+"""How much debris one heap is cut from; with less, pieces visibly repeat."""
 
 
 def quilt(family: Family, shape: tuple[int, int], rng: np.random.Generator) -> Field:
     """Lay offset grids of pieces over one another, and let each show where it is far from a cut."""
     side = min(max(len(family[i]) for i in rng.integers(len(family), size=4)), _LARGEST_PIECE_PX)
-    chips = _alike([chip for chip in family if len(chip) >= side], rng)
+    chips = _alike([chip for chip in family if len(chip) >= side], _POOL_PX // side**2, rng)
     rows, columns = shape[0] // side + 2, shape[1] // side + 2
     hump = np.sin(np.pi * (np.arange(side, dtype=np.float32) + 0.5) / side)
     humps = np.tile(np.outer(hump, hump), (rows, columns))
@@ -34,12 +35,12 @@ def quilt(family: Family, shape: tuple[int, int], rng: np.random.Generator) -> F
     return quilted
 
 
-def _alike(chips: Family, rng: np.random.Generator) -> Family:
+def _alike(chips: Family, count: int, rng: np.random.Generator) -> Family:
     """Some chips of about one colour, as the parts of one ruin are."""
-    drawn = [chips[index] for index in rng.permutation(len(chips))[: 3 * _ALIKE]]
+    drawn = [chips[index] for index in rng.permutation(len(chips))[: 2 * count]]
     colours = np.array([chip[::4, ::4].mean((0, 1)) for chip in drawn])
     hues = colours - 0.8 * colours.mean(1, keepdims=True)
-    return [drawn[index] for index in np.abs(hues - hues[0]).sum(1).argsort()[:_ALIKE]]
+    return [drawn[index] for index in np.abs(hues - hues[0]).sum(1).argsort()[:count]]
 
 
 def _piece(chips: Family, side: int, rng: np.random.Generator) -> Field:

@@ -23,8 +23,23 @@ class Architecture:
     stride: int = 1
 
 
+_PLAIN = dict.fromkeys(("wtconv", "msra", "dysample", "scse"), False)
+
 ARCHITECTURES = {
     "compact": Architecture("compact.Compact", three_classes=False, prior=False, stride=4),
+    "vrd-u2net": Architecture("vrd_u2net.VrdU2Net"),
+    "vrd-u2net-lite": Architecture("vrd_u2net.VrdU2Net", {"lite": True}),
+    "u2net": Architecture("vrd_u2net.VrdU2Net", _PLAIN),
+    "u2net-lite": Architecture("vrd_u2net.VrdU2Net", {"lite": True, **_PLAIN}),
+    "d-linknet": Architecture("dlinknet.DLinkNet"),
+    "unet": Architecture("baselines.Baseline", {"decoder": "unet", "encoder": "resnet34"}),
+    "unet++": Architecture(
+        "baselines.Baseline", {"decoder": "unetplusplus", "encoder": "resnet34"}
+    ),
+    "segformer": Architecture("baselines.Baseline", {"decoder": "segformer", "encoder": "mit_b2"}),
+    "swin-unet": Architecture(
+        "baselines.Baseline", {"decoder": "unet", "encoder": "tu-swin_tiny_patch4_window7_224"}
+    ),
 }
 
 

@@ -111,10 +111,10 @@ def _crossings(ruler: Ruler, seen: Any) -> Floats:
         return np.empty(0)
     shapely.prepare(seen)
     outline = Ruler(shapely.get_rings(shapely.get_parts(seen)))
-    sides = _segment_ends(outline, outline.segments())
+    sides = outline.segment_ends(outline.segments())
     tree = shapely.STRtree(shapely.linestrings(sides))
     segments = ruler.segments(np.unique(tree.query(ruler.lines)[0]))
-    ends = _segment_ends(ruler, segments)
+    ends = ruler.segment_ends(segments)
     segment, side = tree.query(shapely.linestrings(ends))
 
     a, b = ends[segment], sides[side]
@@ -126,11 +126,6 @@ def _crossings(ruler: Ruler, seen: Any) -> Floats:
     offsets = share[meets].clip(0, 1) * np.hypot(*along[meets].T)
     places: Floats = ruler.vertex_places[segments[segment[meets]]] + offsets
     return places
-
-
-def _segment_ends(ruler: Ruler, segments: Indices) -> Floats:
-    ends: Floats = ruler.vertices[segments[:, None] + (0, 1)]
-    return ends
 
 
 def _cross(first: Floats, second: Floats) -> Floats:

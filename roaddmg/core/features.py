@@ -29,7 +29,8 @@ BLOCKING = (DESTROYED, DAMAGED)
 
 ROAD_FIELDS = frozenset(
     "kind damage_gra confidence length_m seen_m damaged_m source_id shift_m area_m2 "  # noqa: SIM905
-    "driven reviewed model_gra reach detour_m".split()
+    "driven reviewed model_gra reach detour_m "
+    "clear_rank clear_m reconnects_m reconnects_places rejoins_m".split()
 )
 """What the commands write on a road. A user's field of such a name gets a prefix."""
 

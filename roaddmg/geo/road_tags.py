@@ -45,6 +45,11 @@ def road_class(road: Feature) -> str | None:
     return str(label).lower() if label else None
 
 
+def any_class(road: Feature) -> str | None:
+    """As `road_class`, or its equivalent for a road from CEMS."""
+    return road_class(road) or _CEMS_CLASSES.get(str(road["properties"].get("info")).split("-")[0])
+
+
 def reasons_to_leave_out(lines: list[Feature]) -> list[str | None]:
     """For each line that is not a drivable road, what it is instead."""
     classes = [road_class(line) for line in lines]
@@ -76,8 +81,7 @@ def carriageway_width_m(road: Feature) -> float:
     lanes = _number(_tag(road, "lanes"))
     if 1 <= lanes <= 12:
         return max(lanes * LANE_M, _WIDTHS_M["service"])
-    label = road_class(road) or _CEMS_CLASSES.get(str(road["properties"].get("info")).split("-")[0])
-    return _WIDTHS_M.get(label or "", USUAL_WIDTH_M)
+    return _WIDTHS_M.get(any_class(road) or "", USUAL_WIDTH_M)
 
 
 def _unclassed(line: Feature, from_osm: bool) -> str | None:

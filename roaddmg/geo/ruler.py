@@ -61,6 +61,11 @@ class Ruler:
         line, position = enumerate_repeats(self.last_vertex[chosen] - first)
         return first[line] + position
 
+    def segment_ends(self, segments: Indices) -> Floats:
+        """N × 2 × 2: the two ends of each segment."""
+        ends: Floats = self.vertices[segments[:, None] + (0, 1)]
+        return ends
+
 
 def enumerate_repeats(counts: Any) -> tuple[Indices, Indices]:
     """With item i repeated `counts[i]` times: the item, and the number of each repeat."""

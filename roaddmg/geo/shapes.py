@@ -97,6 +97,11 @@ def valid_polygons(shapes: Shapes) -> tuple[Shapes, Indices]:
     return mended, owners[within]
 
 
+def united(shapes: Any) -> Any:
+    """The area that the polygons among shapes cover; an empty shape if there are none."""
+    return shapely.union_all(valid_polygons(np.asarray(shapes, dtype=object))[0])
+
+
 def first_of_each(shapes: Shapes) -> Flags:
     """False for lon/lat shapes that repeat an earlier one, in either direction."""
     rounded = shapely.transform(shapes, lambda positions: positions.round(DECIMALS))

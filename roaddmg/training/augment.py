@@ -39,7 +39,7 @@ def change_scene(image: Floats, rng: Generator) -> Floats:
 def change_sensor(image: Floats, rng: Generator) -> Floats:
     """Another atmosphere, exposure, lens and compression."""
     image = _saturate(image, 0.0 if rng.random() < 0.04 else rng.uniform(0.5, 1.5))
-    gain = np.exp(rng.normal(0, 0.17) + rng.normal(0, 0.05, 3)).astype(np.float32)
+    gain = np.exp(rng.normal(0, 0.14) + rng.normal(0, 0.035, 3)).astype(np.float32)
     image = cv2.pow((image * gain).clip(1e-3, 1), np.exp(rng.normal(0, 0.22)))
     if rng.random() < 0.3:
         haze = rng.uniform(0.1, 0.5) * (0.6 + 0.5 * noise(image.shape[0], rng, 2, 2))[..., None]

@@ -84,7 +84,7 @@ def fit(
         num_workers=0 if device.type == "cpu" else min(cores() - 1, 12),
         pin_memory=device.type == "cuda",
     )
-    saved = -math.inf
+    saved = time.monotonic()
     for batch in progress(loader, "step"):
         optimiser.param_groups[0]["lr"] = rate = _rate(recipe, state.step, steps)
         torch.manual_seed(derive_seed(batches.seed, state.step, process.share.number))

@@ -64,6 +64,13 @@ def accepted(samples: Iterable[Feature]) -> list[Feature]:
     return [sample for sample in samples if not sample["properties"].get("rejected")]
 
 
+def check_painted(sample: Feature) -> None:
+    """A mask's labels describe damage that its image does not show yet."""
+    properties = sample["properties"]
+    if properties.get("mask") and not properties.get("original"):
+        raise InputError(f"{properties['image']}: is masked but not painted; run inpaint on it")
+
+
 def with_properties(sample: Feature, **changes: object) -> Feature:
     return {**sample, "properties": {**sample["properties"], **changes}}
 
@@ -108,7 +115,7 @@ def plane_of(sample: Feature, key: str, shape: tuple[int, ...]) -> Pixels:
     return plane
 
 
-def check_size(path: StrPath, plane: Pixels, shape: tuple[int, ...]) -> None:
+def check_size(path: StrPath, plane: Pixels | Mask, shape: tuple[int, ...]) -> None:
     if plane.shape[:2] != shape[:2]:
         raise InputError(
             f"{path}: is {plane.shape[1]}×{plane.shape[0]} px but its image is "

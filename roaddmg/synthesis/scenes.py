@@ -18,6 +18,7 @@ from roaddmg.core.samples import (
     UNKNOWN,
     Pixels,
     accepted,
+    check_painted,
     check_size,
     plane_of,
     read_image,
@@ -106,6 +107,7 @@ def _pair_scene(sample: Feature, mask: Path) -> Scene:
 
 def _sample_scene(sample: Feature) -> Scene | None:
     """What its labels say of debris, or leave unknown, stays so outside the new mask."""
+    check_painted(sample)
     properties = sample["properties"]
     shape = read_image(properties["image"]).shape
     road = plane_of(sample, "road", shape)

@@ -25,7 +25,7 @@ from roaddmg.core.samples import (
 )
 from roaddmg.models.file import ModelInfo
 from roaddmg.models.runtime import Runtime
-from roaddmg.nets.registry import architecture
+from roaddmg.nets.registry import ARCHITECTURES
 
 RASTER_SUFFIXES = (".png", ".tif", ".tiff", ".vrt")
 MAX_PIXELS = 2**29
@@ -103,8 +103,8 @@ def values_in(path: Path) -> set[int] | None:
     found = set(np.unique(values).tolist())
     if not found <= {0, 1, 2, UNKNOWN}:
         raise InputError(
-            f"{path}: holds the value {min(found - {0, 1, 2, UNKNOWN})}; give classes (0 background, "
-            "1 intact road, 2 damaged road, 255 unknown), a mask, or probabilities from 0 to 1"
+            f"{path}: holds the value {min(found - {0, 1, 2, UNKNOWN})}; give classes "
+            "(0 background, 1 intact road, 2 damaged road, 255 unknown), a mask or probabilities"
         )
     return found
 
@@ -142,7 +142,7 @@ def model_labels(sample: Feature, info: ModelInfo, runtime: Runtime) -> Labels:
         for role, plane in zip(info.outputs, planes, strict=True)
     }
     debris, road, everywhere = roles["debris"], roles.get("road"), np.ones((height, width), bool)
-    if road is not None and architecture(info.arch).three_classes:
+    if road is not None and info.arch in ARCHITECTURES and ARCHITECTURES[info.arch].three_classes:
         likeliest = np.argmax([1 - road, road - debris, debris], 0)
         return Labels(likeliest == 2, likeliest > 0, everywhere)
     found = debris >= info.thresholds.get("debris", 0.5)

@@ -90,4 +90,4 @@ def _scene(
         "sample", footprint, name=name, source=source, resolution_m=grid.resolution_m
     )
     layers = {"image": pixels, "road": road, "prior": draw_prior(lines, grid)}
-    return Scene(sample, layers, road, np.where(valid, 0, UNKNOWN).astype(np.uint8))
+    return Scene(sample, layers, road == 1, valid, np.where(valid, 0, UNKNOWN).astype(np.uint8))

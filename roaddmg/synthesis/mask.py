@@ -12,7 +12,7 @@ from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import WHOLE, Shard, cores, derive_seed
 from roaddmg.core.sample_folder import SampleFolder
-from roaddmg.core.samples import FILES, UNKNOWN, split_of, with_properties
+from roaddmg.core.samples import FILES, split_of, with_properties
 from roaddmg.synthesis.masks import MaskShape, damage_mask
 from roaddmg.synthesis.scenes import Scene, plain_scenes
 
@@ -85,8 +85,8 @@ def _variants(
         rng = np.random.default_rng(seed)
         mask = np.zeros(scene.road.shape, bool)
         if rng.random() >= settings.undamaged:
-            mask = damage_mask(scene.road == 1, properties["resolution_m"], settings.shape, rng)
-            mask &= scene.road != UNKNOWN
+            mask = damage_mask(scene.road, properties["resolution_m"], settings.shape, rng)
+            mask &= scene.seen
         debris = np.where(mask, np.uint8(1), scene.debris)
         planes = folder.write(name, mask=mask * np.uint8(255), debris=debris)
         samples.append(with_properties(shared, **planes, name=name, seed=seed))

@@ -15,7 +15,7 @@ from roaddmg.core.jobs import digest
 from roaddmg.core.sample_folder import Job, job_for, stamp_of
 from roaddmg.core.samples import (
     FILES,
-    UNKNOWN,
+    Mask,
     Pixels,
     accepted,
     check_painted,
@@ -36,7 +36,9 @@ class Scene(NamedTuple):
     """With `name`, `source` and `resolution_m`, and the paths of files that exist already."""
     layers: dict[str, Any]
     """The image and planes that have no file yet."""
-    road: Pixels
+    road: Mask
+    seen: Mask
+    """Where there is ground to paint on: no nodata or cloud."""
     debris: Pixels
 
 
@@ -102,7 +104,7 @@ def _pair_scene(sample: Feature, mask: Path) -> Scene:
     if not road.any():
         raise InputError(f"{mask}: marks no road (roads are white); leave this pair out")
     layers = {"road": road, "prior": centre_line(road)}
-    return Scene(sample, layers, road.astype(np.uint8), np.zeros_like(plane))
+    return Scene(sample, layers, road, np.ones_like(road), np.zeros_like(plane))
 
 
 def _sample_scene(sample: Feature) -> Scene | None:
@@ -110,12 +112,12 @@ def _sample_scene(sample: Feature) -> Scene | None:
     check_painted(sample)
     properties = sample["properties"]
     shape = read_image(properties["image"]).shape
-    road = plane_of(sample, "road", shape)
-    if not (road == 1).any():
+    road, seen = plane_of(sample, "road", shape) == 1, plane_of(sample, "hidden", shape) != 1
+    if not (road & seen).any():
         return None
-    layers = {} if properties.get("prior") else {"prior": centre_line(road == 1)}
+    layers = {} if properties.get("prior") else {"prior": centre_line(road)}
     kept = {key: value for key, value in properties.items() if value or key not in FILES}
     for key in ("debris", "mask", "original", "reviewed"):
         kept.pop(key, None)
-    in_view = np.where(plane_of(sample, "hidden", shape) == 1, UNKNOWN, road)
-    return Scene({**sample, "properties": kept}, layers, in_view, plane_of(sample, "debris", shape))
+    debris = plane_of(sample, "debris", shape)
+    return Scene({**sample, "properties": kept}, layers, road & seen, seen, debris)

@@ -18,7 +18,7 @@ _COLOURS = ("red", "green", "blue")
 _WORLDVIEW = (5, 3, 2)
 _SPECK = np.ones((3, 3), np.uint8)
 _COLLAR = np.ones((13, 13), np.uint8)
-_COLLAR_AND_FRINGE = np.ones((19, 19), np.uint8)
+_COLLAR_AND_FRINGE = np.ones((25, 25), np.uint8)
 
 _log = logging.getLogger(__name__)
 

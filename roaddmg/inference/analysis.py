@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from roaddmg.geo.regions import trace_levels
 from roaddmg.geo.shapes import Floats, Shapes
 from roaddmg.inference.blocks import HALO, STEP, Block, cover
 from roaddmg.inference.plan import Plan
-from roaddmg.inference.polygons import damage_patches, seen_ground, trace_levels, traces
+from roaddmg.inference.polygons import damage_patches, seen_ground, traces
 from roaddmg.inference.viewing import View, Viewer, cell_pixels, threshold
 
 UNSEEN = 255

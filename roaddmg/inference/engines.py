@@ -25,6 +25,7 @@ from roaddmg.models.runtime import GPU_BATCH, choose_device
 
 Results = Generator[tuple[Block, BlockResult], None, None]
 
+_BLOCKS_PER_THREAD = 2
 _CLUSTER_BLOCKS_AHEAD = 1024
 
 _log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def run_here(plan: Plan, blocks: Sequence[Block], viewer: Viewer, threads: int) 
     """Each thread reads, infers and draws polygons for one block, so the three overlap."""
     with local_pool(threads) as pool:
         yield from _completed(
-            partial(pool.submit, analyse_block, plan, viewer), blocks, 2 * threads
+            partial(pool.submit, analyse_block, plan, viewer), blocks, _BLOCKS_PER_THREAD * threads
         )
 
 

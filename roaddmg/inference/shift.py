@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from roaddmg.geo.grid import Grid
-from roaddmg.geo.shapes import Floats, Shapes
+from roaddmg.geo.ruler import Ruler, divide
+from roaddmg.geo.shapes import LINES, Floats, Shapes, parts_of
 from roaddmg.inference.blocks import STEP
 from roaddmg.inference.viewing import Source, Viewer, cell_pixels, resized
 
@@ -140,9 +141,6 @@ def _witnesses(
 
 def _along(lines: Shapes, spacing_m: float) -> tuple[Floats, Floats]:
     """Points along lines, and the lines' directions there in columns and rows."""
-    parts = shapely.get_parts(shapely.segmentize(lines, spacing_m))
-    points, owners = shapely.get_coordinates(parts, return_index=True)
-    steps = np.diff(points, axis=0)
-    lengths = np.hypot(*steps.T)
-    real = (np.diff(owners) == 0) & (lengths > 0)
-    return (points[:-1] + steps / 2)[real], steps[real] / lengths[real, None] * (1, -1)
+    ruler = Ruler(parts_of(lines, LINES)[0])
+    _, places, _ = divide(ruler.starts, ruler.ends, spacing_m)
+    return ruler.points_at(places), ruler.directions_at(places) * (1, -1)

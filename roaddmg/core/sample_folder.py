@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from roaddmg.core.errors import InputError, OutputError
 from roaddmg.core.features import Feature
-from roaddmg.core.files import StrPath, atomic_path, check_output, inside, write_bytes
+from roaddmg.core.files import StrPath, atomic_path, check_output, write_bytes
 from roaddmg.core.jobs import WHOLE, Shard, derive_seed, digest
 from roaddmg.core.progress import progress
 from roaddmg.core.samples import (
@@ -154,7 +154,7 @@ class SampleFolder:
         if Path(name).name != name or len(os.fsencode(name)) > _MAX_NAME_BYTES:
             raise InputError(f"{name!r:.60}: cannot name a file in {self.path}; use a plain name")
         (self.path / key).mkdir(exist_ok=True)
-        return inside(self.path, f"{key}/{name}{suffix}")
+        return self.path / key / f"{name}{suffix}"
 
     def _record(self, job: Job[T], samples: list[Feature]) -> list[Feature]:
         relative = [with_relative_paths(sample, self.path) for sample in samples]

@@ -27,13 +27,9 @@ FILES = ("image", *LABELS, "prior", "mask", "original")
 SPLITS = ("train", "val", "test")
 
 _STREAM = re.compile(r"samples(?:-(\d+)-of-(\d+))?\.geojson")
+_UNFILTERED = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 # Compressing imagery takes longer than painting it, and saves less than half.
-_UNCOMPRESSED = (
-    cv2.IMWRITE_PNG_COMPRESSION,
-    0,
-    cv2.IMWRITE_PNG_FILTER,
-    cv2.IMWRITE_PNG_FILTER_NONE,
-)
+_UNCOMPRESSED = (*_UNFILTERED, cv2.IMWRITE_PNG_COMPRESSION, 0)
 
 
 def split_of(source: str, seed: int) -> str:
@@ -128,7 +124,7 @@ def write_png(path: StrPath, pixels: Pixels | Mask) -> None:
     if pixels.ndim == 3:
         _, data = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), _UNCOMPRESSED)
     else:
-        _, data = cv2.imencode(".png", pixels.astype(np.uint8))
+        _, data = cv2.imencode(".png", pixels.astype(np.uint8), _UNFILTERED)
     write_bytes(path, data.tobytes())
 
 

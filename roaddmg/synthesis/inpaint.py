@@ -65,9 +65,8 @@ def _canvas(sample: Feature, seed: int) -> Canvas:
     properties = sample["properties"]
     image = read_image(_original(sample))
     mask = plane_of(sample, "mask", image.shape) > 0
-    road = plane_of(sample, "road", image.shape) == 1
     rng = np.random.default_rng(derive_seed("inpaint", properties["seed"], seed))
-    return Canvas(image, mask, road, properties["resolution_m"], rng)
+    return Canvas(image, mask, properties["resolution_m"], rng)
 
 
 def _saved(

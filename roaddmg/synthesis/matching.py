@@ -11,6 +11,8 @@ from roaddmg.synthesis.fields import Field, blur, detail, luminance, noise
 _SOFTENINGS = (-1.0, -0.5, 0.0, 0.45, 0.6, 0.8, 1.1, 1.6, 2.4)
 """Gaussian sigmas in pixels; a negative one sharpens by that amount."""
 _PROBE_PX = 72
+_LEAST_RANGE = 55
+"""Grey levels. On bare ground, debris with only the scene's contrast would not show."""
 
 
 class Light(NamedTuple):
@@ -25,7 +27,7 @@ class Light(NamedTuple):
     """A unit vector towards the sun, as east + south·j."""
 
 
-def light_of(image: Pixels, road: Mask) -> Light:
+def light_of(image: Pixels) -> Light:
     step = max(1, round(min(image.shape[:2]) / 128))
     small = np.ascontiguousarray(image[::step, ::step], np.float32)
     grey = luminance(small)
@@ -34,14 +36,14 @@ def light_of(image: Pixels, road: Mask) -> Light:
     black = 0.85 * small[seen & (grey <= low)].mean(0)
     black[1] = (black[0] + black[2]) / 2  # The darkest things are often trees.
     floor = float(black.mean())
-    # Roads are grey or dusty, as rubble is; where they are in shade, bright things stand in.
-    lit = (road[::step, ::step] & (grey >= middle)) | ((grey >= upper) & (grey <= top))
+    # What is bright and not green is mostly concrete, road and dust, as rubble is.
+    lit = (grey >= upper) & (grey <= top)
     plain = lit & (small[..., 1] < 1.07 * np.maximum(small[..., 0], small[..., 2]))
     colour = np.maximum(np.median(small[plain if plain.any() else seen], 0) - black, 1)
     # The steepest edges lead from a shadow up to the roof that casts it.
     slope = cv2.Sobel(grey, -1, 1, 0) + 1j * cv2.Sobel(grey, -1, 0, 1)
     sun = np.exp(1j * np.angle(np.mean(slope * np.abs(slope) ** 2)))
-    levels = float(middle - floor), float(max(bright - floor, 20))
+    levels = float(middle - floor), float(max(bright - floor, _LEAST_RANGE))
     return Light(black, colour / colour.mean(), *levels, complex(sun))
 
 

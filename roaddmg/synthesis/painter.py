@@ -11,7 +11,6 @@ class Canvas(NamedTuple):
     image: Pixels
     mask: Mask
     """What to paint; never empty."""
-    road: Mask
     resolution_m: float
     rng: np.random.Generator
 

@@ -39,8 +39,8 @@ class PastePainter:
         return [self._paint(canvas) for canvas in canvases]
 
     def _paint(self, canvas: Canvas) -> Pixels:
-        image, mask, road, resolution_m, rng = canvas
-        light = matching.light_of(image, road)
+        image, mask, resolution_m, rng = canvas
+        light = matching.light_of(image)
         painted = image.copy()
         for window, heap in regions(mask, _CONTEXT_PX):
             scene = image[window].astype(np.float32)

@@ -17,21 +17,25 @@ def rubble_sheet(rng: np.random.Generator, resolution_m: float) -> Pixels:
     """About 100 m square of one kind of ruin, from a pancaked block to fine spoil."""
     shape = (_SIDE_PX, _SIDE_PX)
     ground = 120 + 7 * noise(rng, shape, 24) + 7 * noise(rng, shape, 6) + 12 * noise(rng, shape, 2)
-    sheet = cv2.cvtColor(ground.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    grit = noise(rng, shape, 3)
+    sheet = cv2.cvtColor(
+        (ground + 16 * grit * np.abs(grit)).clip(30, 240).astype(np.uint8), cv2.COLOR_GRAY2RGB
+    )
     coarseness = rng.uniform(0, 1)
     mix = rng.dirichlet([12, 1.6, 4, 0.15])
     crowding = noise(rng, shape, 36)
     slabs = 0.02 + 0.3 * coarseness**2
-    for size_m, cover in ((1, 0.3), (2.4, 0.06 + 0.3 * coarseness), (6, slabs), (1.3, 0.07)):
+    for size_m, cover in ((2.4, 0.06 + 0.3 * coarseness), (6, slabs), (1.3, 0.1)):
         count = int(cover * (_SIDE_PX * _PIXEL_M / size_m) ** 2 * 3)
         centres = rng.uniform(0, _SIDE_PX, (count, 2))
         crowded = crowding[tuple(centres.astype(int).T)] > rng.normal(0, 0.8, count)
         _scatter(sheet, centres[crowded], size_m / _PIXEL_M, mix, rng)
-    dust = np.clip(0.2 + 0.28 * noise(rng, shape, 32), 0, 0.75)[..., None]
-    dusty = sheet + dust * (blur(ground, 0.6)[..., None] - sheet)
+    dust = np.clip(0.2 + 0.28 * noise(rng, shape, 32), 0, 0.75)
+    settled = cv2.cvtColor(cv2.convertScaleAbs(blur(ground, 0.6)), cv2.COLOR_GRAY2RGB)
+    dusty = cv2.blendLinear(settled, sheet, dust, 1 - dust)
     scale = _PIXEL_M / resolution_m
     reduced = cv2.resize(dusty, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return reduced.clip(0, 255).astype(np.uint8)
+    return reduced.astype(np.uint8)
 
 
 def _scatter(

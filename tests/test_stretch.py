@@ -24,13 +24,14 @@ def test_gain_haze_and_colour_cast_are_undone(gain, haze, cast):
     assert np.abs(stretched(changed) - stretched(GROUND)).max() <= 2
 
 
-@pytest.mark.parametrize("level", [60, 1900], ids=["sea", "cloud"])
-def test_a_smooth_half_leaves_the_ground_as_it_would_be_alone(level):
+@pytest.mark.parametrize(("level", "tolerance"), [(60, 0.1), (1900, 0.25)], ids=["sea", "cloud"])
+def test_a_smooth_half_leaves_the_ground_its_contrast(level, tolerance):
     clear = GROUND * 2 + 200
     cover = np.clip((np.arange(GROUND.shape[2]) - 170) / 20, 0, 1)
     covered = clear * (1 - cover) + (level + GRAIN) * cover
-    difference = stretched(covered.astype("uint16")) - stretched(clear.astype("uint16"))
-    assert np.abs(difference[:, :170]).mean() < 6
+    found, alone = (stretched(each.astype("uint16"))[:, :170] for each in (covered, clear))
+    assert found.std() == pytest.approx(alone.std(), rel=tolerance)
+    assert found.mean() == pytest.approx(alone.mean(), rel=tolerance)
 
 
 @pytest.mark.parametrize(

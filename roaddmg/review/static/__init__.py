@@ -1,0 +1,1 @@
+"""The review page's markup, style and scripts."""

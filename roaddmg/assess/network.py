@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from roaddmg.core.features import Feature
 from roaddmg.geo.frames import MetricFrame
@@ -68,9 +66,16 @@ def build_network(roads: list[Feature], frame: MetricFrame | None = None) -> Net
 
 
 def groups_of(links: Indices, count: int) -> Indices:
-    """A label for each of `count` items, the same for those joined by N × 2 `links`."""
-    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
+    """A label from 0 for each of `count` items, the same for those joined by N × 2 `links`."""
+    # scipy has this, but importing it would take longer than all of `clean` on a city.
+    root = np.arange(count)
+    while len(links := links[root[links[:, 0]] != root[links[:, 1]]]):
+        first, second = root[links].T
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(root, higher := root[root]):
+            root = higher
+    labels: Indices = ((root == np.arange(count)).cumsum() - 1)[root]
+    return labels
 
 
 def _shared_vertices(ruler: Ruler) -> tuple[Indices, Indices]:

@@ -7,7 +7,6 @@ import numpy as np
 import rasterio
 import shapely
 from rasterio.features import rasterize
-from scipy.ndimage import map_coordinates
 
 from roaddmg.geo.shapes import Floats, Shapes, geometries_of
 
@@ -15,7 +14,7 @@ ON_M, AROUND_M = 8.0, 40.0
 """Standard deviations of the two blurs."""
 
 _CELL_M = 2
-_COARSE_M = 16
+_COARSE_M = 8 * _CELL_M
 _TILE_M = 2048
 _REACH_M = 128
 
@@ -42,12 +41,15 @@ def blurred_rubble(points: Floats, polygons: Shapes, confidence: Floats) -> tupl
                 high = np.minimum(high, boxes[near, 2:].max(axis=0) + _REACH_M)
                 low, high = low // _COARSE_M * _COARSE_M, -(-high // _COARSE_M) * _COARSE_M
                 image = _drawn(polygons[near], levels[near], low, high)
-                on[members] = _blurred_at(image, here - low, ON_M, 2 * _CELL_M)
-                around[members] = _blurred_at(image, here - low, AROUND_M, _COARSE_M)
+                on[members] = _blurred_at(image, 2 * _CELL_M, ON_M, here - low)
+                around[members] = _blurred_at(
+                    _halved(_halved(image)), _COARSE_M, AROUND_M, here - low
+                )
     return on.clip(0, 1), around.clip(0, 1)
 
 
 def _drawn(polygons: Shapes, levels: Floats, low: Floats, high: Floats) -> Any:
+    """The levels between two corners, averaged over cells of twice `_CELL_M`."""
     geometries = geometries_of(shapely.clip_by_rect(polygons, *low, *high), decimals=None)
     shapes = [pair for pair in zip(geometries, levels.tolist(), strict=True) if pair[0]]
     width, height = ((high - low) / _CELL_M).astype(int)
@@ -56,12 +58,20 @@ def _drawn(polygons: Shapes, levels: Floats, low: Floats, high: Floats) -> Any:
         rasterize(
             shapes, out=image, transform=rasterio.Affine(_CELL_M, 0, low[0], 0, _CELL_M, low[1])
         )
-    return cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return _halved(image).astype(np.float32)
 
 
-def _blurred_at(image: Any, points: Floats, sigma_m: float, cell_m: int) -> Any:
-    """`image` has cells twice those drawn; it is blurred on cells of `cell_m`."""
-    scale = 2 * _CELL_M / cell_m
-    coarse = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    blurred = cv2.GaussianBlur(coarse, (0, 0), sigma_m / cell_m, borderType=cv2.BORDER_CONSTANT)
-    return map_coordinates(blurred, (points / cell_m - 0.5).T[::-1], order=1) / 255
+def _halved(image: Any) -> Any:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _blurred_at(image: Any, cell_m: int, sigma_m: float, points: Floats) -> Any:
+    blurred = cv2.GaussianBlur(image, (0, 0), sigma_m / cell_m, borderType=cv2.BORDER_CONSTANT)
+    # remap takes its points as an image, of under 32,767 a side.
+    cells = np.resize(
+        (points / cell_m - 0.5).astype(np.float32), (len(points) // 1024 + 1, 1024, 2)
+    )
+    return (
+        cv2.remap(blurred, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR).ravel()[: len(points)]
+        / 255
+    )

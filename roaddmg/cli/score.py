@@ -14,7 +14,6 @@ from roaddmg.cli.supplements import supplements
 @options.sources
 @click.option(
     "--gt",
-    required=True,
     type=options.FILE,
     help="The reference: a Copernicus EMS zip, folder or layer, or your own graded lines.",
 )
@@ -36,10 +35,18 @@ from roaddmg.cli.supplements import supplements
 @click.option("--errors", type=options.FILE, help="Write hits, misses and false alarms as a layer.")
 @click.option("--plot", type=options.FILE, help="Draw them, and the precision-recall curve.")
 @supplements
+@click.option("--model", metavar="FILE", help="In place of --gt: run this model on samples.")
+@click.option(
+    "--split",
+    type=click.Choice(["test", "val", "train", "all"]),
+    default="test",
+    help="The samples that --model is run on.",
+)
+@options.device
 @options.verbosity
 def command(
     sources: tuple[str, ...],
-    gt: Path,
+    gt: Path | None,
     gt_layer: str | None,
     field: str | None,
     positive: tuple[str, ...],
@@ -47,6 +54,9 @@ def command(
     as_json: bool,
     errors: Path | None,
     plot: Path | None,
+    model: str | None,
+    split: str,
+    device: str,
     **given: Any,
 ) -> None:
     """Score a result against a reference.
@@ -63,19 +73,25 @@ def command(
       roaddmg score roads.gpkg --gt EMSR648_AOI10_GRA.zip --errors errors.gpkg --plot score.png
       roaddmg score roads.gpkg --gt survey.gpkg --field status --positive blocked --json
       roaddmg patches photos/ | roaddmg score --gt photos/
+      roaddmg score tiles/ --model my.safetensors --json
     """
-    from roaddmg.assess.evaluation import evaluate
+    from roaddmg.assess.evaluation import evaluate, evaluate_model
     from roaddmg.assess.findings import Supplements
 
-    report = evaluate(
-        sources,
-        gt,
-        Supplements(**given),
-        layer=gt_layer or (None if given["roads"] else given["layer"]),
-        field=field,
-        positive=positive,
-        possibly=possibly,
-        errors=errors,
-        plot=plot,
-    )
+    if model and not (gt or errors or plot):
+        report = evaluate_model(sources, model, split=split, device=device)
+    elif gt and not model:
+        report = evaluate(
+            sources,
+            gt,
+            Supplements(**given),
+            layer=gt_layer or (None if given["roads"] else given["layer"]),
+            field=field,
+            positive=positive,
+            possibly=possibly,
+            errors=errors,
+            plot=plot,
+        )
+    else:
+        raise click.UsageError("Give --gt, or for samples --model without --errors and --plot.")
     click.echo(json.dumps(report.scores, indent=2) if as_json else report.table)

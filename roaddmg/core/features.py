@@ -1,6 +1,7 @@
 """The stream's vocabulary: features, their kinds and the grades of a road."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -33,6 +34,10 @@ ROAD_FIELDS = frozenset(
     "clear_rank clear_m reconnects_m reconnects_places rejoins_m".split()
 )
 """What the commands write on a road. A user's field of such a name gets a prefix."""
+
+# How older releases of ogr2ogr put a list in a text column: (2:1.5,-3)
+_OGR_LIST = re.compile(r"\(\d+:(.*)\)")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 _KIND_OF_GEOMETRY = {
     "LineString": "road",
@@ -84,6 +89,9 @@ def nested(feature: Feature, name: str) -> Any:
     if not isinstance(value, str):
         return value
     try:
+        if listed := _OGR_LIST.fullmatch(value):
+            items = listed[1].split(",") if listed[1] else []
+            return [json.loads(item) if _NUMBER.fullmatch(item) else item for item in items]
         return json.loads(value)
     except (ValueError, RecursionError) as error:
         raise InputError(

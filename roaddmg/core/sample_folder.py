@@ -29,6 +29,8 @@ from roaddmg.core.stream import dump_features
 
 T = TypeVar("T")
 
+SETTINGS = "settings.json"
+
 _RECORDS = ".done"
 _STAMPED_BYTES = 64 * 1024**2
 _MAX_NAME_BYTES = 200
@@ -114,6 +116,9 @@ class SampleFolder:
         pending = [job for job in mine if done[job.name] is None]
         if len(pending) < len(mine):
             _log.info("%s: %d of %d were done", self.path, len(mine) - len(pending), len(mine))
+        if any(self._place(_RECORDS, job.name, ".json").exists() for job in pending):
+            # Files are about to be replaced, and until all are, they don't belong together.
+            self._remove_streams(own=True)
 
         def do(batch: list[Job[T]]) -> None:
             for job, samples in zip(batch, make([job.item for job in batch]), strict=True):
@@ -126,17 +131,24 @@ class SampleFolder:
             try:
                 for _ in progress(results, "batch" if batch_size > 1 else "image", len(batches)):
                     pass
-            finally:
+            except BaseException:
                 pool.shutdown(cancel_futures=True)
+                if self.shard == WHOLE and not self._is_used():
+                    # A mistyped setting that failed at once must not bind the retry.
+                    (self.path / SETTINGS).unlink(missing_ok=True)
+                raise
         return self._finish([sample for samples in done.values() for sample in samples or ()])
 
     def takes(self, source: str) -> bool:
         return derive_seed("shard", source) % self.shard.total == self.shard.number
 
+    def _is_used(self) -> bool:
+        return bool(streams_in(self.path)) or any((self.path / key).exists() for key in FILES)
+
     def _claim(self, settings: dict[str, Any]) -> None:
-        file = self.path / "settings.json"
+        file = self.path / SETTINGS
         # Looked at first, since another shard writes the settings before anything else.
-        used = streams_in(self.path) or any((self.path / key).exists() for key in FILES)
+        used = self._is_used()
         if not used and not file.exists():
             write_bytes(file, json.dumps(settings, indent=1).encode() + b"\n")
         try:
@@ -179,10 +191,14 @@ class SampleFolder:
             samples = [with_properties(sample, shard=str(self.shard)) for sample in samples]
         with atomic_path(self.path / stream_name(self.shard)) as draft, draft.open("wb") as out:
             dump_features((with_relative_paths(sample, self.path) for sample in samples), out)
-        for shard, stream in streams_in(self.path).items():
-            if shard.total != self.shard.total:
-                stream.unlink(missing_ok=True)
+        self._remove_streams(own=False)
         return samples
+
+    def _remove_streams(self, *, own: bool) -> None:
+        """Those of runs with another number of shards, and perhaps this shard's."""
+        for shard, stream in streams_in(self.path).items():
+            if shard.total != self.shard.total or (own and shard == self.shard):
+                stream.unlink(missing_ok=True)
 
 
 def _checksum(path: StrPath) -> tuple[int, int]:

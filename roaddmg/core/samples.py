@@ -27,6 +27,7 @@ FILES = ("image", *LABELS, "prior", "mask", "original")
 SPLITS = ("train", "val", "test")
 
 _STREAM = re.compile(r"samples(?:-(\d+)-of-(\d+))?\.geojson")
+_SHARD = re.compile(r"\d{1,6}/[1-9]\d{0,5}")
 _UNFILTERED = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 # Compressing imagery takes longer than painting it, and saves less than half.
 _UNCOMPRESSED = (*_UNFILTERED, cv2.IMWRITE_PNG_COMPRESSION, 0)
@@ -195,6 +196,7 @@ def _checked(sample: Feature, stream: str) -> Feature:
     texts = {key: properties[key] for key in ("name", *FILES) if properties.get(key) is not None}
     sound = {
         **{key: isinstance(text, str) and "\0" not in text for key, text in texts.items()},
+        "shard": bool(_SHARD.fullmatch(str(properties.get("shard") or "0/1"))),
         "seed": isinstance(properties["seed"], int),
         "split": properties["split"] in SPLITS,
         "resolution_m": isinstance(resolution, int | float) and 0.01 <= resolution <= 100,

@@ -11,10 +11,10 @@ from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import WHOLE, Shard, cores, derive_seed
-from roaddmg.core.sample_folder import SampleFolder
-from roaddmg.core.samples import FILES, split_of, with_properties
+from roaddmg.core.sample_folder import SampleFolder, inherited_shard
+from roaddmg.core.samples import FILES, read_samples, split_of, with_properties
 from roaddmg.synthesis.masks import MaskShape, damage_mask
-from roaddmg.synthesis.scenes import Scene, plain_scenes
+from roaddmg.synthesis.scenes import Scene, holds_samples, plain_scenes
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +53,10 @@ def make_masks(
             sources, roads, settings.resolution_m, bands=bands, crs=crs, layer=layer
         )
     else:
-        jobs = plain_scenes(sources, settings.resolution_m)
+        given = read_samples(filter(holds_samples, sources))
+        pairs = [source for source in sources if not holds_samples(source)]
+        jobs = plain_scenes(pairs, given, settings.resolution_m)
+        shard = inherited_shard(given, shard)
     described = asdict(settings)
     folder = SampleFolder(output, {"command": "mask", **described.pop("shape"), **described}, shard)
     samples = folder.fill(jobs, partial(_variants, folder, settings), cores())

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from roaddmg.core.sample_folder import SETTINGS
+
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 
 
@@ -12,7 +14,7 @@ def images_in(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            if not (path / "settings.json").exists():
+            if not (path / SETTINGS).exists():
                 images += images_in(path, suffixes)
         elif path.suffix.lower() in suffixes and not path.stem.lower().endswith("_mask"):
             images.append(path)

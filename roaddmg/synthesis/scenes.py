@@ -12,7 +12,7 @@ from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature, make_feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import digest
-from roaddmg.core.sample_folder import Job, job_for, stamp_of
+from roaddmg.core.sample_folder import SETTINGS, Job, job_for, stamp_of
 from roaddmg.core.samples import (
     FILES,
     Mask,
@@ -23,7 +23,6 @@ from roaddmg.core.samples import (
     plane_of,
     read_image,
     read_plane,
-    read_samples,
     streams_in,
 )
 from roaddmg.core.stream import STDIN
@@ -46,12 +45,13 @@ SceneJob = Job[Callable[[], Scene | None]]
 """Its item reads the scene, or gives None where there is no road to damage."""
 
 
-def plain_scenes(sources: Sequence[StrPath], resolution_m: float) -> list[SceneJob]:
+def plain_scenes(
+    pairs: Sequence[StrPath], samples: list[Feature], resolution_m: float
+) -> list[SceneJob]:
     """From pairs or folders of them, whose pixels are `resolution_m` wide, and from samples."""
-    streams = [source for source in sources if _holds_samples(source)]
-    images = find_images([source for source in sources if source not in streams])
+    images = find_images(pairs)
     jobs = [_pair_job(name, Path(path), resolution_m) for name, path in images.items()]
-    for sample in accepted(read_samples(streams)):
+    for sample in accepted(samples):
         name, source, stamp, _ = job_for(sample)
         if name in images:
             raise InputError(f"{images[name]}: has the name of a sample; mask them separately")
@@ -77,10 +77,10 @@ def find_images(sources: Sequence[StrPath]) -> dict[str, str]:
     return dict(sorted(named.items()))
 
 
-def _holds_samples(source: StrPath) -> bool:
+def holds_samples(source: StrPath) -> bool:
     path = Path(source)
     if path.is_dir():
-        return bool(streams_in(path)) or (path / "settings.json").exists()
+        return bool(streams_in(path)) or (path / SETTINGS).exists()
     return source == STDIN or path.suffix.lower().startswith((".geojson", ".json"))
 
 

@@ -1,4 +1,5 @@
 import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class _TakesImageLists(click.Command):
 
 @click.command("review", cls=_TakesImageLists)
 @options.sources
-@click.option("-o", "--output", type=options.FILE, required=True, help="The page to write.")
+@click.option("-o", "--output", type=options.FILE, help="Write the page here instead of stdout.")
 @click.option(
     "--image", "after", multiple=True, metavar="IMAGE...", help="Imagery from after the event."
 )
@@ -46,7 +47,7 @@ class _TakesImageLists(click.Command):
 @options.verbosity
 def command(
     sources: tuple[str, ...],
-    output: Path,
+    output: Path | None,
     after: tuple[str, ...],
     before: tuple[str, ...],
     **settings: Any,
@@ -66,8 +67,11 @@ def command(
     """
     if before and not after:
         raise click.UsageError("--before needs --image.")
+    output = None if output == Path("-") else output
+    if output is None and sys.stdout.isatty():
+        raise click.UsageError("Name the page with -o, such as -o map.html.")
     from roaddmg.review.page import write_review
 
     queued = write_review(sources, output, after=after, before=before, **settings)
     counts = " and ".join(f"{count:,} {noun}" for noun, count in queued.items())
-    logging.getLogger(__name__).info("%s: %s to review; open it in a browser", output, counts)
+    logging.getLogger(__name__).info("%s to review; open %s in a browser", counts, output or "it")

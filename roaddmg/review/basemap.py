@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import shapely
 
 from roaddmg.core.errors import InputError
@@ -25,7 +26,7 @@ def mosaics_under(
 ) -> dict[str, Mosaic]:
     """The imagery around `shapes`, which are in `frame`, by its label on the page."""
     mosaics = {}
-    area = shapely.box(*shapely.total_bounds(shapes)).buffer(_MARGIN_M, join_style="mitre")
+    area = shapely.box(*shapely.total_bounds(shapes) + np.array([-1, -1, 1, 1]) * _MARGIN_M)
     for label, images in (("After", after), ("Before", before)):
         if not images:
             break

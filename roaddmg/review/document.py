@@ -17,11 +17,12 @@ import orjson
 from numpy.typing import NDArray
 from PIL import Image
 
-_STYLES = ("page", "map", "inspector", "print")
+_STYLES = ("page", "map", "inspector", "queue", "print")
 _SCRIPTS = (
     *("elements", "pictures", "decisions", "camera", "viewport", "drawing"),
     *("map", "legend", "inspector", "queue", "app"),
 )
+"""Joined in this order into one module, so each may use what those before it define."""
 _INDEX_BYTES = 24
 """An upper bound on what the data spends to say where a picture belongs."""
 _NOTES_BYTES = 4000

@@ -39,13 +39,15 @@ _SHORT_SIDE = 576
 _log = logging.getLogger(__name__)
 
 
-def frame_docket(frames: list[Feature], plane: MetricFrame, photos: list[Photo]) -> Docket:
+def frame_docket(frames: list[Feature], plane: MetricFrame | None, photos: list[Photo]) -> Docket:
     """Every frame is queued, the damaged first. Their pictures are appended to `photos`."""
     items = [_item(frame) for frame in frames]
     points, owners = parts_of(shapes_of(frames), POINTS)
-    for owner, point, path in zip(owners, points, paths_of(plane.project(points)), strict=True):
-        items[owner].paths = [path]
+    for owner, point in zip(owners, points, strict=True):
         items[owner].place = place_of(point)
+    if plane:
+        for owner, path in zip(owners, paths_of(plane.project(points)), strict=True):
+            items[owner].paths = [path]
 
     by_source = defaultdict(list)
     for frame, item in zip(frames, items, strict=True):

@@ -1,19 +1,22 @@
 """Graded roads, samples or frames as one page that works offline."""
 
 import math
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from roaddmg import __version__
 from roaddmg.assess.grading import graded_roads
+from roaddmg.assess.vectorizing import vectorize
 from roaddmg.core.errors import InputError, OutputError
-from roaddmg.core.features import Feature, of_kind
+from roaddmg.core.features import Feature, is_graded, of_kind
 from roaddmg.core.files import StrPath, check_output, write_bytes
 from roaddmg.core.samples import read_samples, samples_in, streams_in
 from roaddmg.core.stream import STDIN
-from roaddmg.geo.frames import MetricFrame
+from roaddmg.geo.frames import MetricFrame, describe_extent
 from roaddmg.geo.imagery import Image, describe_image
 from roaddmg.geo.shapes import shapes_of
 from roaddmg.geo.vectors import names_of, read_stream
@@ -33,11 +36,12 @@ _CREDITS_BY_FIELD = {
     "det_method": "Grades © European Union, Copernicus Emergency Management Service",
 }
 _NAMED_IMAGES = 4
+_WIDEST_M = 2_000_000
 
 
 def write_review(
     sources: Sequence[StrPath],
-    output: StrPath,
+    output: StrPath | None,
     *,
     after: Sequence[StrPath] = (),
     before: Sequence[StrPath] = (),
@@ -48,16 +52,18 @@ def write_review(
     max_mb: float = 20,
     partial: bool = False,
 ) -> dict[str, int]:
-    """Write the page, of at most `max_mb`. Returns how many roads, frames or samples it queues.
+    """Write a page of at most `max_mb` to a file, or to stdout for None.
 
     `after` and `before` are images to draw under the map; `bands` and `crs` apply to them all.
+    Returns how many roads, frames or samples are queued.
     """
-    check_output(output, [*sources, *after, *before])
-    if Path(output).suffix.lower() not in (".html", ".htm", ""):
-        raise OutputError(f"{output}: the page is HTML; end its name in .html")
+    if output is not None:
+        check_output(output, [*sources, *after, *before])
+        if Path(output).suffix.lower() not in (".html", ".htm", ""):
+            raise OutputError(f"{output}: the page is HTML; end its name in .html")
     images = [[describe_image(p, bands=bands, crs=crs) for p in paths] for paths in (after, before)]
     features = _read(sources, partial)
-    roads = graded_roads(features) if of_kind(features, "road") else []
+    roads = _graded(features)
     frames, samples = of_kind(features, "frame"), of_kind(features, "sample")
     if not (roads or frames or samples):
         raise InputError(
@@ -71,10 +77,16 @@ def write_review(
     if (len(frames) + len(samples)) * LEAST_BYTES > max_mb * _MB:
         raise too_large
 
-    frame = MetricFrame.around(shapes_of([*roads, *frames]))
-    mapped = frame.project(shapes_of([*roads, *frames]))
-    if after and not shapely.get_num_coordinates(mapped).any():
-        raise InputError(f"{names_of(sources)}: has nothing to draw on a map; leave --image out")
+    lonlat = shapes_of([*roads, *frames])
+    frame = MetricFrame.around(lonlat)
+    mapped = frame.project(lonlat)
+    positions = shapely.get_coordinates(mapped)
+    mappable = len(positions) > 0 and np.ptp(positions.clip(-1e9, 1e9), axis=0).max() < _WIDEST_M
+    if not mappable and (roads or after):
+        raise InputError(
+            f"{names_of(sources)}: covers {describe_extent(lonlat)}, which cannot be drawn as one "
+            f"map; review an area of under {_WIDEST_M // 1000} km, or leave --image out"
+        )
     mosaics = mosaics_under(mapped, frame, *images) if after else {}
 
     page = Page("", [*credits, *_credits(features, *images)])
@@ -87,7 +99,7 @@ def write_review(
         flagged = streets.lines[streets.docket.queue]
         page.content["debris"] = streets.debris
     if frames:
-        dockets.append(frame_docket(frames, frame, photos))
+        dockets.append(frame_docket(frames, frame if mappable else None, photos))
     if samples:
         dockets.append(sample_docket(samples, photos))
     page.title = title or _TITLES[dockets[0].subject.kind]
@@ -101,7 +113,11 @@ def write_review(
     room = page.room(max_mb * _MB)
     if room < 0 or (mosaics and not add_imagery(page, mosaics, flagged, room)):
         raise too_large
-    write_bytes(output, page.render())
+    if output is None:
+        sys.stdout.buffer.write(page.render())
+        sys.stdout.buffer.flush()
+    else:
+        write_bytes(output, page.render())
     return {docket.subject.noun: len(docket.queue) for docket in dockets}
 
 
@@ -115,6 +131,14 @@ def _read(sources: Sequence[StrPath], partial: bool) -> list[Feature]:
         raise InputError(f"{names_of(sources)}: mixes samples with other kinds; review them apart")
     # A file's samples name their pictures relative to that file.
     return samples_in(features, STDIN) if STDIN in sources else read_samples(sources)
+
+
+def _graded(features: list[Feature]) -> list[Feature]:
+    roads = of_kind(features, "road")
+    if all(map(is_graded, roads)):
+        return roads
+    # Beside an overhead run, frames are only shown; without one, they grade the roads.
+    return graded_roads(features) if of_kind(features, "coverage") else vectorize(features)
 
 
 def _add_photos(page: Page, photos: list[Photo], room: float) -> bool:

@@ -73,5 +73,5 @@ def _around(marked: Mask) -> tuple[slice, slice]:
 def _outline(marked: Mask) -> Paths:
     grown = cv2.dilate(marked.astype(np.uint8), _CLEARANCE)
     contours, _ = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    rings = (cv2.approxPolyDP(contour, 1, True).ravel().tolist() for contour in contours)
+    rings = (cv2.approxPolyDP(each, 1, True).astype(int).ravel().tolist() for each in contours)
     return [ring + ring[:2] for ring in rings]

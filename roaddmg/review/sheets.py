@@ -66,7 +66,8 @@ class Mosaic:
         self._readers: dict[tuple[int, str], ImageReader] = {}
         self._outlines = [image.placement.outline(crs) & area for image in images]
         self.ground = shapely.union_all(self._outlines)
-        self.resolution_m = round(min(min(image.placement.pixel_m()) for image in images), 2)
+        finest_m = min(min(image.placement.pixel_m()) for image in images)
+        self.resolution_m = max(round(finest_m, 2), 0.01)
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +121,7 @@ class Flagged:
         return tiles[self._within(grid.from_pixels((tiles + 0.5) * TILE), reach_m + half_diagonal)]
 
     def cells(self, grid: Grid, tile: Indices, reach_m: float) -> Flags:
-        centres = grid.from_pixels(tile * TILE + _CELL_CENTRES)
+        centres = grid.from_pixels(tile.astype(float) * TILE + _CELL_CENTRES)
         return self._within(centres, max(reach_m, _CELL * grid.resolution_m))
 
     def _within(self, points: Floats, reach_m: float) -> Flags:

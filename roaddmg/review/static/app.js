@@ -41,7 +41,9 @@ class Review {
     this.decisions.decide(item, verdict);
     // Someone who picked a road off the queue is working there, and stays.
     const next = item.rank === undefined ? item : this.#nextOpen(item);
-    toast(next ? `${this.verdictOf(item).label}: ${item.title}` : "The queue is done. Save your work.");
+    toast(
+      next ? `${this.verdictOf(item).label}: ${item.title}` : "The queue is done. Save your work.",
+    );
     this.#select(next ?? item);
   }
 
@@ -72,7 +74,9 @@ class Review {
   #confirm() {
     if (!this.selected) return;
     // For a sample the button says Accept, whatever the automatic screening found.
-    this.decide(this.docket.subject.kind === "sample" ? 0 : this.decisions.verdictOf(this.selected));
+    this.decide(
+      this.docket.subject.kind === "sample" ? 0 : this.decisions.verdictOf(this.selected),
+    );
   }
 
   #undo() {
@@ -118,10 +122,11 @@ class Review {
     const key = event.key.toLowerCase();
     const modified = event.ctrlKey || event.metaKey;
     if (event.target === byId("search")) {
+      if (key === "enter") byId("queue").querySelector("button")?.click();
       if (key === "escape" || key === "enter") event.target.blur();
       return;
     }
-    if (event.altKey || (modified && key !== "z" && key !== "s")) return;
+    if (event.altKey || (modified && (event.shiftKey || !["z", "s"].includes(key)))) return;
     if (key === "enter" && event.target.closest("button")) return;
     const button = BUTTON_OF_KEY[key];
     if (!button && !/^[1-9b]$/.test(key)) return;

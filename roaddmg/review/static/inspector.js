@@ -65,7 +65,10 @@ class Inspector {
   }
 
   #makePane() {
-    const pane = { label: element("figcaption"), holder: element("figure", { className: "viewport" }) };
+    const pane = {
+      label: element("figcaption"),
+      holder: element("figure", { className: "viewport" }),
+    };
     new Viewport(pane.holder, this.#camera, {
       paint: (context, view, onReady) => pane.paint?.(context, view, onReady),
       mark: (context, view) => this.#item && this.#mark(context, view, pane.isLast),
@@ -114,7 +117,8 @@ class Inspector {
       (context, { left, top, scale }, onReady) => {
         const image = picture(index, onReady);
         context.imageSmoothingQuality = "high";
-        if (image) context.drawImage(image, -left * scale, -top * scale, size[0] * scale, size[1] * scale);
+        if (image)
+          context.drawImage(image, -left * scale, -top * scale, size[0] * scale, size[1] * scale);
       },
     ]);
   }
@@ -126,7 +130,15 @@ class Inspector {
       const width = Math.max(8, ROAD_OUTLINE_M * UNITS_PER_M * view.scale);
       strokeAround(context, traced(item.paths, view), dashed ? "#fff" : colour, width);
       const debris = isLast ? this.#review.debris.filter(({ box }) => overlaps(box, view.box)) : [];
-      stroke(context, traced(debris.map(({ path }) => path), view), MARK_COLOUR, 1.2);
+      stroke(
+        context,
+        traced(
+          debris.map(({ path }) => path),
+          view,
+        ),
+        MARK_COLOUR,
+        1.2,
+      );
     } else if (item.size) {
       stroke(context, traced(item.outline, view), MARK_COLOUR, 1.2, [5, 4]);
       if (item.heat) drawHeat(context, view, item);

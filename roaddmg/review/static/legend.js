@@ -6,9 +6,7 @@ function showLegend({ docket, decisions }) {
   for (const item of docket.items) totals[decisions.verdictOf(item)] += item.weight;
   const whole = totals.reduce((sum, total) => sum + total);
   const amount = (total) =>
-    kind === "road"
-      ? [formatNumber(total, 2), element("small", {}, " km")]
-      : [formatNumber(total)];
+    kind === "road" ? [formatNumber(total, 2), element("small", {}, " km")] : [formatNumber(total)];
   const entry = (total, ...label) =>
     element("li", {}, element("span", {}, ...label), element("b", {}, ...amount(total)));
 

@@ -83,7 +83,10 @@ class MapPanel {
   }
 
   #showAll() {
-    const [left, top, right, bottom] = boxOf([this.#home, ...this.#review.mapped.map((i) => i.box)]);
+    const [left, top, right, bottom] = boxOf([
+      this.#home,
+      ...this.#review.mapped.map((i) => i.box),
+    ]);
     this.#camera.look(this.#home, 30 * UNITS_PER_M, 2 * Math.max(right - left, bottom - top));
   }
 

@@ -3,7 +3,8 @@
 const MOST_MATCHES = 300;
 
 /** So that "samandag" finds "Samandağ", and "inonu" finds "İnönü". */
-const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ı", "i");
+const folded = (text) =>
+  text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ı", "i");
 
 class QueuePanel {
   #review;
@@ -25,8 +26,9 @@ class QueuePanel {
     if (docket !== this.#docket) {
       this.#docket = docket;
       byId("search").value = "";
-      byId("search").placeholder = docket.subject.kind === "road" ? "Find any street" : "Find by name";
-      byId("queue").dataset.kind = docket.subject.kind;
+      byId("search").placeholder =
+        docket.subject.kind === "road" ? "Find any street" : "Find by name";
+      byId("queue").classList.toggle("sheet", docket.subject.kind !== "road");
       this.#list();
     }
     for (const [item, row] of this.#rows) {
@@ -70,7 +72,10 @@ class QueuePanel {
     const shown = Object.values(item.pictures).at(-1);
     const button = element(
       "button",
-      { onclick: () => this.#review.pick(item), tabIndex: item.rank > 0 && !byId("search").value ? -1 : 0 },
+      {
+        onclick: () => this.#review.pick(item),
+        tabIndex: item.rank > 0 && !byId("search").value ? -1 : 0,
+      },
       element("span", { className: "name", dir: "auto" }, item.title),
       element("span", { className: "fact" }, item.facts[0] ?? ""),
       element("span", { className: "score" }, item.score?.toFixed(2) ?? ""),

@@ -20,6 +20,7 @@ import valhalla
 from valhalla.midgard.utils import decode_polyline
 
 TRIPS = 200
+MANY = 300
 
 
 def main(folder, extract, start="24.938,60.166", end="24.951,60.176"):
@@ -41,22 +42,15 @@ def main(folder, extract, start="24.938,60.166", end="24.951,60.176"):
 
     spare = [road for road in roads if way_of(road) not in after["ways"]]
     random.Random(0).shuffle(spare)
-    destroy(spare[:50])
-    request, _ = closures(roads, start, end)
-    check(
-        route(router, request)["km"] == after["km"],
-        f"default limits take {len(request['exclude_polygons'])} polygons "
-        f"and {len(request['exclude_locations'])} locations",
-    )
-    destroy(spare[:150])
+    for road in spare[:MANY]:
+        road["properties"]["damage_gra"] = "Destroyed"
     request, advice = closures(roads, start, end)
-    check(
-        route(router, request) is None, f"they refuse {len(request['exclude_polygons'])} polygons"
-    )
+    count = len(request["exclude_polygons"])
+    check(route(router, request) is None, f"the default limits refuse {count} closures")
     limits = {name: int(n) for name, n in re.findall(r"service_limits\.(\w+) to (\d+)", advice)}
     config["service_limits"] |= limits
     raised = route(valhalla.Actor(config), request)
-    check(raised["km"] == after["km"], f"with the advised {limits} they are taken")
+    check(raised and raised["km"] == after["km"], f"with the advised {limits} they are taken")
 
 
 def check_other_trips(router, request, roads, closed):
@@ -90,11 +84,6 @@ def bury(street, extract, folder):
     (folder / "seen.geojson").write_text(square(0.05))
     options = ("--roads", extract, "--coverage", folder / "seen.geojson")
     return roaddmg("vectorize", *options, stdin=square(0.00006))[0]["features"]
-
-
-def destroy(roads):
-    for road in roads:
-        road["properties"]["damage_gra"] = "Destroyed"
 
 
 def closures(roads, start, end):

@@ -110,7 +110,7 @@ def test_a_seen_end_leads_out_only_where_the_roads_were_clipped(tmp_path):
     result = access(roads, *DEPOT)
     assert values(result)["2"] == "cut off"
     assert "--area" in result.err
-    for east, reach in ((300, "unknown"), (400, "cut off")):
+    for east, reach in ((310, "unknown"), (400, "cut off")):
         outline = feature(shapely.box(-50, -50, east, 50))
         area = saved(tmp_path / "area.geojson", [outline])
         assert values(access(roads, *DEPOT, "--area", area))["2"] == reach
@@ -299,6 +299,16 @@ def test_bad_usage_and_no_roads(tmp_path):
     assert "no roads" in fails("access", *DEPOT, stdin=collection([]))
     depots = saved(tmp_path / "d.geojson", [place("Depot", 0, 0)])
     assert "also an input" in fails("access", "--from", depots, "-o", depots, stdin="")
+
+
+def test_an_unseen_grid_without_loose_ends_is_still_outside():
+    block = [[(0, 0), (-300, 0)], [(-300, 0), (-300, 300)], [(-300, 300), (0, 0)]]
+    roads = [*street(None), *(road("", *line, grade=NOT_ANALYSED) for line in block)]
+    assert values(access(roads))["0"] == "open"
+
+
+def test_a_map_of_damaged_roads_only_gets_a_warning():
+    assert "intact ones" in access(street(DAMAGED, POSSIBLY_DAMAGED), *DEPOT).err
 
 
 def test_islahiye(data):

@@ -121,23 +121,21 @@ def test_graphhopper_gets_a_rule_for_each_area():
 
 
 @pytest.mark.parametrize(
-    ("count", "length", "polygons", "locations", "note"),
+    ("count", "length", "advice"),
     [
-        (20, 50, 20, 0, None),
-        (70, 50, 20, 50, "exclude_locations"),
-        (71, 50, 71, 0, "raise service_limits.max_exclude_polygons_vertices to 355"),
-        (10, 1100, 4, 6, "max_exclude_polygons_length"),
+        (20, 50, []),
+        (21, 50, [("vertices", 105)]),
+        (5, 1010, [("length", pytest.approx(10_100, abs=30))]),
     ],
 )
-def test_valhalla_gets_every_closure(tmp_path, count, length, polygons, locations, note):
+def test_valhalla_gets_every_closure_and_the_user_the_setting(tmp_path, count, length, advice):
     result = closures(rows(count, length), "--for", "valhalla", *STOPS, "-o", tmp_path / "r.json")
     request = json.loads((tmp_path / "r.json").read_text())
-    rings, spots = request["exclude_polygons"], request.get("exclude_locations", [])
-    assert (len(rings), len(spots)) == (polygons, locations)
-    shapes = [*map(shapely.Polygon, rings), *(shapely.Point(s["lon"], s["lat"]) for s in spots)]
-    assert len(set(shapely.STRtree(shapes_of(rows(count, length))).nearest(shapes))) == count
+    polygons = [shapely.Polygon(ring) for ring in request["exclude_polygons"]]
+    assert shapely.intersects(polygons, shapes_of(rows(count, length))).all()
     assert request["locations"][1] == {"lon": 36.7, "lat": 37.1}
-    assert note in result.err if note else "Valhalla" not in result.err
+    given = re.findall(r"service_limits.max_exclude_polygons_(\w+) to (\d+)", result.err)
+    assert [(name, int(n)) for name, n in given] == advice
 
 
 def test_bad_usage_and_a_cut_stream():

@@ -73,6 +73,8 @@ def assess_access(
     were loaded.
     """
     roads, network, grades = graded_network(features)
+    if np.isin(grades, (*BLOCKING, POSSIBLY_DAMAGED)).all():
+        log.warning("every road is damaged; if the intact ones were left out, the result is void")
     rim = Rim(network, roads, seen=grades != NOT_ANALYSED)
     coverages = of_kind(features, "coverage")
     exits = rim.exits(outlines, coverages, margin_m)
@@ -117,7 +119,7 @@ def _sources(depots: Sequence[Feature], nodes: Indices, rim: Rim, snap_m: float)
             "or raise --snap"
         )
     _name(depots, far, f"depots left out, with no road within {snap_m:g} m")
-    return nodes[~far]
+    return np.compress(~far, nodes)
 
 
 def _entries(rim: Rim, exits: Flags) -> Indices:

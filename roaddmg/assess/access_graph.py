@@ -35,7 +35,8 @@ class Graph:
 
     def distances(self, sources: Indices, usable: Flags) -> Floats:
         """From the nearest source to each node over the usable edges; infinite without a route."""
-        matrix = sparse_graph(*self.ends[usable].T, self.lengths[usable], self.size)
+        starts, ends = self.ends[usable].T
+        matrix = sparse_graph(starts, ends, self.lengths[usable], self.size)
         found: Floats = csgraph.dijkstra(matrix, directed=False, indices=sources, min_only=True)
         return found
 

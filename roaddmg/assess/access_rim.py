@@ -19,6 +19,8 @@ from roaddmg.geo.road_tags import any_class
 from roaddmg.geo.shapes import POLYGONS, Flags, Indices, shapes_of, united
 
 RIM_M = 25.0
+OUTLINE_M = 15.0
+"""CEMS clips some roads 10 m inside its area of interest."""
 
 MAIN, TERTIARY, MINOR = range(3)
 _TIERS = dict.fromkeys(("motorway", "trunk", "primary", "secondary"), MAIN) | {"tertiary": TERTIARY}
@@ -39,9 +41,10 @@ class Rim:
         pairs = np.unique(np.sort(network.nodes) @ (self.graph.size, 1))
         degrees = np.bincount(np.concatenate(np.divmod(pairs, self.graph.size)))
         self.loose_ends = np.flatnonzero(degrees == 1)
-        edge = self.hull.exterior if self.hull.geom_type == "Polygon" else self.hull
+        self._edge = shapely.get_exterior_ring(self.hull) or self.hull
+        shapely.prepare(self._edge)
         self._tips = shapely.points(self.positions[self.loose_ends])
-        self.inside_m = shapely.distance(self._tips, edge)
+        self.inside_m = shapely.distance(self._tips, self._edge)
 
     def exits(self, outlines: Sequence[Any], coverages: list[Feature], margin_m: float) -> Flags:
         """The nodes beyond which roads may go on, though none were loaded."""
@@ -55,6 +58,9 @@ class Rim:
         outermost = self.inside_m <= RIM_M + from_seen_m[self.loose_ends] / 2
         goes_on = self.graph.touched_by(~self.seen | (self.tiers == MAIN))[self.loose_ends]
         exits: Flags = from_seen_m >= margin_m
+        exits[~analysed] |= shapely.dwithin(
+            self._edge, shapely.points(self.positions[~analysed]), RIM_M
+        )
         exits[self.loose_ends] |= (outermost & goes_on) | self._clipped(outlines, coverages)
         return exits
 
@@ -81,7 +87,7 @@ class Rim:
         # A coverage lies off its image's own border by the image's shift.
         shifts = (coverage["properties"].get("shift_m") or (0, 0) for coverage in coverages)
         shift_m = max((math.hypot(*shift) for shift in shifts), default=0)
-        return shapely.dwithin(border, self._tips, SNAP_M + shift_m)
+        return shapely.dwithin(border, self._tips, shift_m + (OUTLINE_M if outlines else SNAP_M))
 
 
 def read_outlines(sources: Sequence[StrPath], area: StrPath | None = None) -> list[Any]:

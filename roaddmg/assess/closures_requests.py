@@ -6,12 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import shapely
 from pyproj import Geod
 
 from roaddmg.core.features import Feature
-from roaddmg.geo.shapes import DECIMALS, geometries_of, shapes_of
+from roaddmg.geo.shapes import geometries_of, shapes_of
 
 log = logging.getLogger(__name__)
 
@@ -20,51 +19,36 @@ Request = dict[str, Any]
 
 VALHALLA_VERTICES = 100
 VALHALLA_PERIMETER_M = 10_000
-VALHALLA_LOCATIONS = 50
 GRAPHHOPPER_CHARACTERS = 100_000
 
 _EARTH = Geod(ellps="WGS84")
 
 
 def valhalla_request(closures: list[Feature], stops: Sequence[Position] = ()) -> Request:
-    """For /route. Closures that overflow the polygon limits become locations, if they all can."""
+    """For /route.
+
+    Its `exclude_locations` are no way round the limits: each closes whatever road or junction is
+    nearest, however far away.
+    """
     rings = [closure["geometry"]["coordinates"][0] for closure in closures]
-    vertices = np.array([len(ring) for ring in rings], int)
     # Valhalla measures on a sphere, which differs by under 1%.
-    perimeters = 1.01 * np.array([_EARTH.line_length(*np.transpose(ring)) for ring in rings])
-    simplest = np.lexsort((perimeters, vertices))
-    over = simplest[
-        (vertices[simplest].cumsum() > VALHALLA_VERTICES)
-        | (perimeters[simplest].cumsum() > VALHALLA_PERIMETER_M)
-    ]
-    exceeded = [
-        (f"service_limits.max_exclude_polygons_{name}", math.ceil(needed))
+    perimeter_m = 1.01 * sum(map(_EARTH.geometry_length, shapes_of(closures)))
+    to_raise = " and ".join(
+        f"service_limits.max_exclude_polygons_{name} to {needed}"
         for name, limit, needed in (
-            ("vertices", VALHALLA_VERTICES, vertices.sum()),
-            ("length", VALHALLA_PERIMETER_M, perimeters.sum()),
+            ("vertices", VALHALLA_VERTICES, sum(map(len, rings))),
+            ("length", VALHALLA_PERIMETER_M, math.ceil(perimeter_m)),
         )
         if needed > limit
-    ]
-    request: Request = {"locations": _locations(stops)} if stops else {}
-    request |= {"costing": "auto", "exclude_polygons": rings}
-    if len(over) > VALHALLA_LOCATIONS:
+    )
+    if to_raise:
         log.warning(
-            "all %s closures are in the request, but Valhalla refuses so many by default; raise %s",
+            "all %s closures are in the request, which is over Valhalla's default limits; raise %s",
             f"{len(rings):,}",
-            " and ".join(f"{setting} to {needed}" for setting, needed in exceeded),
+            to_raise,
         )
-    elif len(over):
-        log.warning(
-            "%d of the %d closures are given as exclude_locations, to keep within Valhalla's "
-            "default %s",
-            len(over),
-            len(rings),
-            " and ".join(setting for setting, _ in exceeded),
-        )
-        spots = shapely.point_on_surface(shapes_of(closures)[np.sort(over)])
-        request["exclude_polygons"] = [rings[index] for index in np.setdiff1d(simplest, over)]
-        request["exclude_locations"] = _locations(shapely.get_coordinates(spots).round(DECIMALS))
-    return request
+    request: Request = {"locations": [{"lon": x, "lat": y} for x, y in stops]} if stops else {}
+    return request | {"costing": "auto", "exclude_polygons": rings}
 
 
 def openrouteservice_request(closures: list[Feature], stops: Sequence[Position] = ()) -> Request:
@@ -103,7 +87,3 @@ REQUESTS: dict[str, Callable[[list[Feature], Sequence[Position]], Request]] = {
     "openrouteservice": openrouteservice_request,
     "graphhopper": graphhopper_request,
 }
-
-
-def _locations(positions: Any) -> list[dict[str, float]]:
-    return [{"lon": float(lon), "lat": float(lat)} for lon, lat in positions]

@@ -4,9 +4,10 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
-from commands import fails, run, spawn
+from commands import fails, run
 from painted import DEBRIS, Town, streets
 from shapely import box
 
@@ -33,6 +34,17 @@ main()
 def args(tmp_path_factory):
     town = Town(tmp_path_factory.mktemp("town"), streets(*SIZE))
     return town.command(town.image((box(60, 30, 84, 50), DEBRIS), size=SIZE), "--shift", "0,0")
+
+
+@contextmanager
+def room_for(size):
+    """To a writer, a limit on the size of files is a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def paused(*args):
@@ -78,14 +90,21 @@ def test_a_closed_pipe_ends_it_silently_before_the_last_block(args):
 
 @pytest.mark.parametrize("option", ["-o", "--raster", "--work-dir"])
 def test_a_full_disk_is_one_line_and_no_output(args, tmp_path, option):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
     target = tmp_path / {"-o": "out.geojson", "--raster": "out.tif", "--work-dir": "work"}[option]
-    result = spawn(*args, option, target, code=1, preexec_fn=small_disk)
+    with room_for(1000):
+        result = run(*args, option, target, code=1)
     assert "cannot be written" in result.err.splitlines()[-1]
     assert '"coverage"' not in result.out
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_disk_that_fills_at_the_rasters_last_bytes_keeps_the_earlier_one(args, tmp_path):
+    raster = tmp_path / "debris.tif"
+    run(*args, "--raster", raster)
+    whole = raster.read_bytes()
+    with room_for(len(whole) - 50):
+        assert "cannot be written" in fails(*args, "--raster", raster)
+    assert raster.read_bytes() == whole
 
 
 @pytest.mark.parametrize("option", ["-o", "--raster", "--work-dir"])

@@ -1,5 +1,7 @@
 """Opening rasters, here or on a server, with GDAL's failures as one line."""
 
+import logging
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +12,27 @@ from rasterio.io import DatasetReader
 
 from roaddmg.core.errors import InputError
 
-_CACHE_BYTES = 256 * 1024**2
+_CACHE_BYTES = 160 * 1024**2
 
 # We say so ourselves where it matters. A filter around each call would not be safe in threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+class _Corruption(logging.Handler):
+    """A broken JPEG tile in a TIFF is only a warning to GDAL, which then returns grey or noise."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.by_thread: dict[int | None, str] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _, found, text = record.getMessage().partition("JPEGLib:")
+        if found and text.startswith(("Corrupt", "Premature")):
+            self.by_thread[record.thread] = text
+
+
+_corruption = _Corruption()
+logging.getLogger("rasterio").addHandler(_corruption)
 
 
 def is_remote(path: str) -> bool:
@@ -35,9 +54,13 @@ def open_raster(path: str) -> DatasetReader:
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Put this around reads of the raster at `path`."""
+    thread = threading.get_ident()
+    _corruption.by_thread.pop(thread, None)
     try:
         with gdal_settings(path):
             yield
+        if warning := _corruption.by_thread.pop(thread, None):
+            raise RasterioError(warning)
     except RasterioError as error:
         cause = str(error.__cause__ or error).rstrip(".")
         raise InputError(f"{path}: is cut short or corrupt ({cause}); fetch it again") from error

@@ -71,9 +71,7 @@ def make_plan(
             found = estimate_shift(source, tree, unshifted, viewer, pool)
         east, north = found or otherwise
         if (east or north) and shift_m is None:
-            _log.info(
-                "%s: the roads lie %g m east and %g m north of their lines", image.name, east, north
-            )
+            _log.info("%s: aligned with the road lines by --shift %g,%g", image.name, east, north)
         return Source(image, translate(source.outline, -east, -north), (east, north))
 
     sources = tuple(placed(image, (0.0, 0.0)) for image in images)

@@ -1,8 +1,8 @@
 """A block's view as the stream's three kinds of polygon."""
 
-
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from roaddmg.geo.grid import Grid
@@ -24,7 +24,8 @@ def traces(view: View, cells: Grid, threshold: float) -> tuple[Shapes, Floats]:
     evidence = resized(view.debris, coarse.shape) * mostly(view.seen, coarse.shape)
     levels = trace_levels(threshold)
     found = [regions(_without_specks(evidence >= level), coarse.transform)[0] for level in levels]
-    return np.concatenate(found), np.repeat(levels, [len(areas) for areas in found])
+    shapes = _without_stairs(np.concatenate(found), coarse)
+    return shapes, np.repeat(levels, [len(areas) for areas in found])
 
 
 def seen_ground(view: View, cells: Grid) -> Shapes:
@@ -40,3 +41,14 @@ def _without_specks(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
     kept[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
     result: NDArray[np.uint8] = (kept[labels] & mask).view(np.uint8)
     return result
+
+
+def _without_stairs(shapes: Shapes, grid: Grid) -> Shapes:
+    """Keep about a third of the vertices, and those on the edge, where the next block joins."""
+    low, high = np.reshape(grid.bounds, (2, 2))
+    pull = 100 * grid.resolution_m
+    # A vertex that sticks far out survives simplifying.
+    pinned = shapely.transform(shapes, lambda xy: xy + pull * (xy >= high) - pull * (xy <= low))
+    simple = shapely.simplify(pinned, 0.95 * grid.resolution_m)
+    restored = shapely.transform(simple, lambda xy: xy.clip(low, high))
+    return np.where(shapely.is_valid(restored), restored, shapes)

@@ -7,26 +7,21 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import shapely
 
-from roaddmg.assess.joining import Joined, merge_touching
-from roaddmg.assess.patches import Patches
 from roaddmg.core.errors import InputError
-from roaddmg.core.features import Feature, make_feature
+from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath, check_output
 from roaddmg.core.jobs import WHOLE, Shard
 from roaddmg.core.progress import progress
-from roaddmg.geo.frames import MetricFrame
 from roaddmg.geo.imagery import describe_image
 from roaddmg.geo.roads import MARGIN_M, read_roads
-from roaddmg.geo.shapes import Floats, Shapes, geometries_of
-from roaddmg.inference.analysis import Findings
 from roaddmg.inference.blocks import share_of
 from roaddmg.inference.engines import local_pool, run_here, run_on_dask, thread_count
-from roaddmg.inference.plan import Plan, Shift, make_plan
+from roaddmg.inference.plan import Shift, make_plan
 from roaddmg.inference.raster import with_raster
 from roaddmg.inference.scene import check_overlaps, common_crs, earlier_images
+from roaddmg.inference.stitching import stitch
 from roaddmg.inference.viewing import Viewer
 from roaddmg.inference.work_dir import prepare_work_dir, resumed
 from roaddmg.models.file import load_model
@@ -101,34 +96,7 @@ def predict(
                     after_block()
         if own and not any(len(findings.seen) for findings in found.values()):
             _log.warning("no ground near a road was seen: it is all nodata or hidden")
-        yield from _joined([found[number] for number in sorted(found)], plan, shard, model)
+        in_order = [found[number] for number in sorted(found)]
+        yield from stitch(in_order, plan, shard, os.path.basename(model))
 
     return stream()
-
-
-def _joined(found: list[Findings], plan: Plan, shard: Shard, model: StrPath) -> list[Feature]:
-    frame = MetricFrame(plan.grid.crs)
-    damage = merge_touching(_patches([(each.damage, each.peaks) for each in found]))
-    traces = merge_touching(_patches([(each.traces, each.levels) for each in found]), by_level=True)
-    seen = shapely.union_all(np.concatenate([[None], *(findings.seen for findings in found)]))
-    coverage = make_feature(
-        "coverage",
-        geometries_of([frame.unproject(shapely.simplify(seen, 0))])[0],
-        images=[source.image.name for source in plan.sources],
-        model=os.path.basename(model),
-        run=plan.run,
-        shard=str(shard),
-        shift_m=list(plan.shift_m),
-        thresholds=plan.model.info.thresholds,
-        grid={"crs": plan.grid.crs, "cell_m": plan.cells.resolution_m},
-    )
-    if len(plan.sources) > 1:
-        shifts = [list(source.shift_m) for source in plan.sources]
-        coverage["properties"]["image_shifts_m"] = shifts
-    return Joined(frame, [], damage, traces, [coverage]).features()
-
-
-def _patches(pieces: list[tuple[Shapes, Floats]]) -> Patches:
-    shapes = np.concatenate([np.empty(0, object), *(shapes for shapes, _ in pieces)])
-    confidence = np.concatenate([np.empty(0), *(values for _, values in pieces)])
-    return Patches(shapes, confidence, [{"properties": {}}] * len(shapes))

@@ -29,8 +29,7 @@ _PATCH_M = 45
 """Roads this far apart are taken as independent witnesses."""
 _BLUR_M = 2
 _MIN_PATCHES = 3
-_MIN_CONTRAST = 0.1
-_MIN_STANDARD_ERRORS = 3
+_MIN_CONTRAST = 0.05
 
 
 class Witness(NamedTuple):
@@ -77,12 +76,19 @@ def agreed_offset(witnesses: Sequence[Witness], cell_m: float) -> Floats | None:
         # Parallel roads say nothing about a shift along them.
         offset = axes[:, 0] * (offset @ axes[:, 0])
     distance_m = np.hypot(*offset) * cell_m
-    if distance_m > _MAX_SHIFT_M or fit.max() - np.median(fit) < _MIN_CONTRAST:
+    if distance_m > _MAX_SHIFT_M:
         return None
     column, row = np.rint(offset).astype(int) + middle
+    contrast = fits[:, row, column] - np.median(fits, axis=(1, 2))
+    # The best of many shifts stands out by chance too, so this test is the stricter.
+    if contrast.mean() < _MIN_CONTRAST or not _is_positive(contrast, standard_errors=4.5):
+        return None
     gains = fits[:, row, column] - fits[:, middle, middle]
-    clear = gains.mean() > _MIN_STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
-    return offset if clear or distance_m <= _NOISE_M else None
+    return offset if distance_m <= _NOISE_M or _is_positive(gains, standard_errors=2.5) else None
+
+
+def _is_positive(values: NDArray[np.float32], standard_errors: float) -> bool:
+    return bool(values.mean() > standard_errors * values.std(ddof=1) / np.sqrt(len(values)))
 
 
 def _peak(fit: NDArray[np.float32]) -> Floats:

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,7 +60,7 @@ def assignments(flag: str, name: str, parse: Callable[[str], Any], text: str) ->
 def _stdin_by_default(
     ctx: click.Context, _param: click.Parameter, sources: tuple[str, ...]
 ) -> tuple[str, ...]:
-    if not sources and not ctx.resilient_parsing and click.get_text_stream("stdin").isatty():
+    if not sources and not ctx.resilient_parsing and sys.stdin.isatty():
         raise click.UsageError("Name an input, or pipe one in.")
     return sources or ("-",)
 

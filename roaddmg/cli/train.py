@@ -36,6 +36,13 @@ def _numbers(text: str) -> list[float]:
 @click.option("--crop", type=click.IntRange(32), help="The side of a crop, in pixels.")
 @click.option("--rate", type=click.FloatRange(0, min_open=True), help="The highest learning rate.")
 @click.option("--weights", type=_numbers, metavar="A,B,…", help="Each source's share of the crops.")
+@click.option(
+    "--distil",
+    metavar="SOURCE",
+    multiple=True,
+    help="On this source, also learn the teacher's features. Repeatable.",
+)
+@click.option("--teacher", default="facebook/dinov2-small", help="A checkpoint's name or folder.")
 @options.seed
 @options.device
 @options.verbosity
@@ -64,6 +71,8 @@ def command(
     if steps and epochs:
         raise click.UsageError("Give --steps or --epochs, not both.")
     require("train", "torch", "matplotlib")
+    if choices["distil"]:
+        require("train", "transformers")
     from roaddmg.core.samples import read_samples
     from roaddmg.core.stream import source_name
     from roaddmg.training.train import train

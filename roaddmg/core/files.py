@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from roaddmg.core.errors import InputError, OutputError
+from roaddmg.core.errors import OutputError
 
 StrPath = str | os.PathLike[str]
 
@@ -47,14 +47,6 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
 def write_bytes(path: StrPath, data: bytes) -> None:
     with atomic_path(path) as draft:
         draft.write_bytes(data)
-
-
-def inside(folder: Path, name: str) -> Path:
-    """`folder / name`, for a name that came from a stream and so must not lead elsewhere."""
-    path = folder / name
-    if "\0" in name or folder.resolve() not in path.resolve().parents:
-        raise InputError(f"{name!r}: would be written outside {folder}; use a plain name")
-    return path
 
 
 @contextmanager

@@ -26,8 +26,8 @@ class RoleNetwork(nn.Module):
         priors = len(info.inputs) - len(info.mean)
         offset = [255 * mean for mean in info.mean] + [0.0] * priors
         scale = [1 / (255 * std) for std in info.std] + [1.0] * priors
-        self.register_buffer("offset", torch.tensor(offset).view(-1, 1, 1), persistent=False)
-        self.register_buffer("scale", torch.tensor(scale).view(-1, 1, 1), persistent=False)
+        self.register_buffer("offset", _per_channel(offset), persistent=False)
+        self.register_buffer("scale", _per_channel(scale), persistent=False)
 
     def logits(self, pixels: Tensor) -> list[Tensor]:
         """The main logits, then in training any that are supervised beside them."""
@@ -44,6 +44,11 @@ class RoleNetwork(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.probabilities(self.logits(pixels)[0])
+
+
+def _per_channel(values: list[float]) -> Tensor:
+    """One number where they are equal: ONNX Runtime broadcasts over three channels slowly."""
+    return torch.tensor(values[:1] if len(set(values)) == 1 else values).view(-1, 1, 1)
 
 
 def load_network(model: Model) -> RoleNetwork:

@@ -11,6 +11,7 @@ class Compact(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, width: int = 64) -> None:
         super().__init__()
+        self.width = width
         self.encoder = MobileNetV4()
         # The encoder's weights are for three colours, so other channels join as a correction.
         self.extra = nn.Conv2d(inputs - 3, 3, 1, bias=False) if inputs > 3 else None
@@ -28,6 +29,11 @@ class Compact(nn.Module):
         )
         self.head = nn.Conv2d(width // 4, outputs, 1)
         nn.init.constant_(self.head.get_parameter("bias"), -2.5)
+
+    @property
+    def summary(self) -> nn.Module:
+        """The layer whose output, `width` features at stride 16, a teacher may shape."""
+        return self.merge[2]
 
     def load_pretrained(self) -> None:
         self.encoder.load_state_dict(MobileNetV4.pretrained().state_dict())

@@ -1,21 +1,24 @@
 """Batches of augmented crops. Each is a pure function of the seed and the step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from roaddmg.core.features import Feature
 from roaddmg.core.jobs import WHOLE, Shard
-from roaddmg.core.samples import LABELS, UNKNOWN, Pixels
+from roaddmg.core.samples import LABELS, UNKNOWN, Pixels, read_plane
 from roaddmg.models.file import ModelInfo
 from roaddmg.training import augment, veils
+from roaddmg.training.augment import Floats
 from roaddmg.training.recipe import Recipe
 from roaddmg.training.tile import Tile, read_tile
+
+LESSON_STRIDE = 16
+LESSON_FEATURES = 48
 
 _CACHE_BYTES = 3 * 1024**3
 
@@ -31,9 +34,17 @@ def network_input(tile: Tile, info: ModelInfo) -> Pixels:
     return np.dstack([tile.image, tile.planes[..., 3]]) if "prior" in info.inputs else tile.image
 
 
+class Crop(NamedTuple):
+    pixels: Pixels
+    """H×W×C, as the network takes them."""
+    labels: Pixels
+    lesson: Floats
+    """A teacher's features for each `LESSON_STRIDE` pixels; zero where there are none."""
+
+
 @dataclass
 class Batches:
-    """Item `step` is (pixels N×H×W×C, labels N×H×W×3), for this process's share of the batch."""
+    """Item `step` is this process's share of that step's crops, stacked."""
 
     sets: Sequence[Sequence[Feature]]
     weights: Sequence[float]
@@ -41,43 +52,44 @@ class Batches:
     recipe: Recipe
     seed: int
     share: Shard = WHOLE
-    _cache: dict[tuple[int, int], Tile] = field(default_factory=dict)
+    lessons: Mapping[str, Floats] = field(default_factory=dict)
+    """By the path of a tile's image."""
+    _cache: dict[str, Tile] = field(default_factory=dict)
     _cached_bytes: int = 0
 
-    def __getitem__(self, step: int) -> tuple[Pixels, Pixels]:
+    def __post_init__(self) -> None:
+        self._debris = [
+            np.array([_debris_side(sample) if self.recipe.focus else 0 for sample in samples])
+            for samples in self.sets
+        ]
+
+    def __getitem__(self, step: int) -> Crop:
         slots = range(self.share.number, self.recipe.batch_size, self.share.total)
         crops = [self._crop(np.random.default_rng([self.seed, step, slot])) for slot in slots]
-        return (
-            np.stack([network_input(crop, self.info) for crop in crops]),
-            np.stack([crop.planes[..., :3] for crop in crops]),
-        )
+        return Crop(*map(np.stack, zip(*crops, strict=True)))
 
-    def _tile(self, rng: Generator) -> Tile:
-        chosen = int(rng.choice(len(self.sets), p=np.divide(self.weights, sum(self.weights))))
-        key = chosen, int(rng.integers(len(self.sets[chosen])))
-        tile = self._cache.get(key) or load_tile(self.sets[chosen][key[1]], self.info)
+    def _sample(self, on_debris: bool, rng: Generator) -> Feature:
+        chosen = rng.choice(len(self.sets), p=np.divide(self.weights, sum(self.weights)))
+        debris = self._debris[chosen]
+        chances = debris / debris.sum() if on_debris and debris.any() else None
+        return self.sets[chosen][rng.choice(len(debris), p=chances)]
+
+    def _tile(self, sample: Feature) -> Tile:
+        key = repr(sample["properties"])
+        tile = self._cache.get(key) or load_tile(sample, self.info)
         if key not in self._cache and self._cached_bytes < _CACHE_BYTES:
             self._cache[key] = tile
             self._cached_bytes += tile.image.nbytes + tile.planes.nbytes
         return tile
 
-    def _crop(self, rng: Generator) -> Tile:
-        tile, size = self._tile(rng), self.recipe.crop
-        paper = self.recipe.augment == "paper"
-        centre = _centre(tile.planes[..., 0], size, rng.random() < self.recipe.focus, rng)
-        linear = _paper_turn(rng) if paper else _any_turn(rng)
-        matrix = np.column_stack([linear, (size - 1) / 2 - linear @ centre])
-        pixels = cv2.warpAffine(
-            tile.image, matrix, (size, size), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-        )
-        planes = cv2.warpAffine(
-            tile.planes,
-            matrix,
-            (size, size),
-            flags=cv2.INTER_NEAREST,
-            borderMode=cv2.BORDER_REFLECT,
-        )
-        image = pixels * np.float32(1 / 255)
+    def _crop(self, rng: Generator) -> Crop:
+        on_debris, size = rng.random() < self.recipe.focus, self.recipe.crop
+        sample = self._sample(on_debris, rng)
+        tile, paper = self._tile(sample), self.recipe.augment == "paper"
+        centre = _centre(tile.planes[..., 0], size, on_debris, rng)
+        turn = _paper_turn(rng) if paper else _any_turn(rng)
+        image = _warped(tile.image, turn, centre, size, cv2.INTER_CUBIC) * np.float32(1 / 255)
+        planes = _warped(tile.planes, turn, centre, size, cv2.INTER_NEAREST)
         if paper:
             image = augment.paper_colours(image, rng)
         else:
@@ -86,10 +98,29 @@ class Batches:
                 labels = {role: planes[..., index] for index, role in enumerate(LABELS)}
                 image = veils.add_veil(image, labels, rng)
             image = augment.change_sensor(image, rng)
-        return Tile(augment.to_bytes(image), np.asarray(planes))
+        cells = -(-size // LESSON_STRIDE)
+        lesson = np.zeros((cells, cells, LESSON_FEATURES), np.float32)
+        if (whole := self.lessons.get(sample["properties"]["image"])) is not None:
+            scale = sample["properties"]["resolution_m"] / (self.info.resolution_m or 1)
+            middle = (centre + 0.5) / (LESSON_STRIDE * scale) - 0.5
+            lesson = _warped(whole, turn * scale, middle, cells, cv2.INTER_LINEAR)
+            lesson[planes[::LESSON_STRIDE, ::LESSON_STRIDE, LABELS.index("hidden")] == 1] = 0
+        pixels = network_input(Tile(augment.to_bytes(image), planes), self.info)
+        return Crop(pixels, planes[..., :3], lesson)
 
 
-def _centre(debris: Pixels, size: int, on_debris: bool, rng: Generator) -> NDArray[Any]:
+def _debris_side(sample: Feature) -> float:
+    """The root of a tile's debris, so that large fields count for more but not for all."""
+    path = sample["properties"].get("debris")
+    return float(np.sqrt(np.count_nonzero(read_plane(path) == 1))) if path else 0.0
+
+
+def _warped(layers: Floats, turn: Floats, centre: Floats, size: int, method: int) -> Floats:
+    matrix = np.column_stack([turn, (size - 1) / 2 - turn @ centre])
+    return cv2.warpAffine(layers, matrix, (size, size), None, method, cv2.BORDER_REFLECT)
+
+
+def _centre(debris: Pixels, size: int, on_debris: bool, rng: Generator) -> Floats:
     """The x and y of a crop's centre: near debris if asked, else near any labelled pixel."""
     coarse = debris[::8, ::8]
     wanted = coarse == 1 if on_debris and (coarse == 1).any() else coarse != UNKNOWN
@@ -100,11 +131,11 @@ def _centre(debris: Pixels, size: int, on_debris: bool, rng: Generator) -> NDArr
     return np.asarray(centre.clip(margin, shape - margin)[::-1] - 0.5)
 
 
-def _paper_turn(rng: Generator) -> NDArray[Any]:
+def _paper_turn(rng: Generator) -> Floats:
     flips = np.where(rng.random(2) < (0.5, 0.3), -1, 1)
     return np.asarray(cv2.getRotationMatrix2D((0, 0), rng.uniform(-10, 10), 1)[:, :2] * flips)
 
 
-def _any_turn(rng: Generator) -> NDArray[Any]:
+def _any_turn(rng: Generator) -> Floats:
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), np.exp(rng.uniform(-0.25, 0.25)))
     return np.asarray(turn[:, :2] * (rng.choice([-1, 1]), 1))

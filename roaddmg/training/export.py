@@ -59,4 +59,4 @@ def _road_graph(model: Model, int8: Sequence[Feature] | None) -> bytes:
     if not accepted(int8):
         raise InputError("--int8: holds no samples; name the tiles that the model was trained on")
     crops = Batches([accepted(int8)], [1], info, Recipe(batch_size=4, crop=info.window), seed=0)
-    return quantise(graph, (crops[step][0] for step in range(_CALIBRATION_BATCHES)))
+    return quantise(graph, (crops[step].pixels for step in range(_CALIBRATION_BATCHES)))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +19,10 @@ from roaddmg.core.features import Feature
 from roaddmg.core.jobs import cores, derive_seed
 from roaddmg.core.progress import progress
 from roaddmg.models.network import RoleNetwork
+from roaddmg.nets.compact import Compact
 from roaddmg.training.checkpoint import Checkpoint
 from roaddmg.training.crops import Batches
+from roaddmg.training.distillation import Imitation
 from roaddmg.training.history import validate, write_history
 from roaddmg.training.losses import drift, loss_of
 from roaddmg.training.processes import Process
@@ -33,22 +36,25 @@ _log = logging.getLogger(__name__)
 class _Objective(nn.Module):
     """The loss as one forward call, which is what DistributedDataParallel wraps."""
 
-    def __init__(self, network: RoleNetwork, recipe: Recipe) -> None:
+    def __init__(self, network: RoleNetwork, recipe: Recipe, taught: bool) -> None:
         super().__init__()
         self.network, self.recipe = network, recipe
         self.start = copy.deepcopy(network).requires_grad_(False) if recipe.anchor else None
+        self.imitation = Imitation(cast(Compact, network.net)) if taught else None
 
-    def forward(self, pixels: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor, labels: Tensor, lessons: Tensor) -> Tensor:
         self.network.train()
         for module in self.network.modules():
             if self.recipe.frozen_statistics and isinstance(module, nn.BatchNorm2d):
                 module.eval()
         logits = self.network.logits(pixels)
         loss = loss_of(self.network, logits, labels)
-        if self.start is None:
-            return loss
-        start = self.start.eval()(pixels)
-        return loss + self.recipe.anchor * drift(self.network, logits[0], start, labels)
+        if self.imitation is not None:
+            loss = loss + self.recipe.imitation * self.imitation(lessons)
+        if self.start is not None:
+            start = self.start.eval()(pixels)
+            loss = loss + self.recipe.anchor * drift(self.network, logits[0], start, labels)
+        return loss
 
 
 def checkpoint_path(output: Path) -> Path:
@@ -66,11 +72,13 @@ def fit(
 ) -> None:
     """Train `network` in place, from the checkpoint beside `output` if there is one."""
     recipe, device = batches.recipe, process.device
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    objective: nn.Module = _Objective(network, recipe)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.decay, foreach=True)
+    objective: nn.Module = _Objective(network, recipe, bool(batches.lessons))
+    objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(
+        _groups(objective, recipe), weight_decay=recipe.decay, foreach=True
+    )
     scaler = torch.amp.GradScaler(enabled=process.half == torch.float16)
-    state = Checkpoint(checkpoint_path(output), run, network, optimiser, scaler)
+    state = Checkpoint(checkpoint_path(output), run, objective, optimiser, scaler)
     if state.path.exists():
         state.restore()
         _log.info("resuming at step %d of %d", state.step, steps)
@@ -86,7 +94,9 @@ def fit(
     )
     saved = time.monotonic()
     for batch in progress(loader, "step"):
-        optimiser.param_groups[0]["lr"] = rate = _rate(recipe, state.step, steps)
+        rate = _rate(recipe, state.step, steps)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["share"]
         torch.manual_seed(derive_seed(batches.seed, state.step, process.share.number))
         with torch.autocast(device.type, process.half, enabled=process.half is not None):
             loss = objective(*(tensor.to(device, non_blocking=True) for tensor in batch))
@@ -109,6 +119,14 @@ def fit(
         if signalled:
             _log.info("stopped at step %d; the same command resumes", state.step)
             raise SystemExit(128 + signalled)
+
+
+def _groups(objective: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
+    named = list(objective.named_parameters())
+    return [
+        {"params": [p for name, p in named if (".encoder." in name) == encoder], "share": share}
+        for encoder, share in ((True, recipe.encoder_share), (False, 1))
+    ]
 
 
 def _rate(recipe: Recipe, step: int, steps: int) -> float:

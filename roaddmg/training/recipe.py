@@ -12,6 +12,8 @@ class Recipe:
     """Over all processes together."""
     crop: int = 224
     rate: float = 2e-3
+    encoder_share: float = 0.3
+    """Of the rate, for a pretrained encoder, whose features carry over to unseen places."""
     decay: float = 0.02
     warm_up: float = 0.04
     """The share of the run over which the rate rises, before it falls as a cosine."""
@@ -19,6 +21,8 @@ class Recipe:
     """`field` for other sensors, seasons and weather, or `paper`."""
     focus: float = 0.6
     """The share of crops that are placed on debris, where a tile has any."""
+    imitation: float = 1.5
+    """The weight of the teacher's lessons in the loss, on the tiles that have them."""
     anchor: float = 0.0
     """How firmly unlabelled pixels are held to what the starting model said of them."""
     frozen_statistics: bool = False
@@ -28,7 +32,16 @@ class Recipe:
 PRESETS = {
     "default": Recipe(steps=3000),
     "paper": Recipe(
-        epochs=300, crop=288, rate=1e-3, decay=1e-4, warm_up=2 / 300, augment="paper", focus=0
+        epochs=300,
+        crop=288,
+        rate=1e-3,
+        encoder_share=1,
+        decay=1e-4,
+        warm_up=2 / 300,
+        augment="paper",
+        focus=0,
     ),
-    "adapt": Recipe(steps=200, rate=1e-4, focus=0.5, anchor=1.0, frozen_statistics=True),
+    "adapt": Recipe(
+        steps=200, rate=1e-4, encoder_share=1, focus=0.5, anchor=1.0, frozen_statistics=True
+    ),
 }

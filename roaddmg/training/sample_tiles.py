@@ -11,7 +11,7 @@ from roaddmg.core.features import Feature, make_feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import WHOLE, Shard, cores
 from roaddmg.core.sample_folder import SampleFolder, inherited_shard, job_for
-from roaddmg.core.samples import FILES, accepted, with_properties
+from roaddmg.core.samples import FILES, accepted, check_painted, with_properties
 from roaddmg.training.tile import PLANES, read_tile
 
 
@@ -57,10 +57,3 @@ def tile_samples(
 def tile_starts(length: int, size: int) -> list[int]:
     """Where tiles begin so that they cover `length`, overlapping as little as they can."""
     return np.linspace(0, max(0, length - size), math.ceil(length / size), dtype=int).tolist()
-
-
-def check_painted(sample: Feature) -> None:
-    """A mask's labels describe damage that its image does not show yet."""
-    properties = sample["properties"]
-    if properties.get("mask") and not properties.get("original"):
-        raise InputError(f"{properties['image']}: is masked but not painted; run inpaint on it")

@@ -14,15 +14,16 @@ from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath, check_output
 from roaddmg.core.jobs import digest
 from roaddmg.core.sample_folder import job_for
-from roaddmg.core.samples import accepted
+from roaddmg.core.samples import accepted, check_painted
 from roaddmg.models.file import ROLES, Model, ModelInfo, load_model, model_path, save_model
 from roaddmg.models.network import RoleNetwork, load_network, weights_of
 from roaddmg.nets.registry import architecture
 from roaddmg.training.crops import Batches
+from roaddmg.training.distillation import lessons_for
 from roaddmg.training.loop import checkpoint_path, fit
+from roaddmg.training.photos.teacher import TEACHER
 from roaddmg.training.processes import training_process
 from roaddmg.training.recipe import PRESETS, Recipe
-from roaddmg.training.sample_tiles import check_painted
 
 
 def train(
@@ -35,13 +36,16 @@ def train(
     prior: bool | None = None,
     pretrained: bool = True,
     init: StrPath | None = None,
+    distil: Sequence[str] = (),
+    teacher: str = TEACHER,
     recipe: Recipe = PRESETS["default"],
     seed: int = 0,
     device: str = "auto",
 ) -> None:
     """Train on the `train` split of named sets of samples, and validate on their `val` split.
 
-    `weights` are the sets' shares of the crops; by default every tile counts the same.
+    `weights` are the sets' shares of the crops; by default every tile counts the same. On the sets
+    named in `distil`, the network also learns `teacher`'s features.
     """
     output = Path(output)
     check_output(output, [init and model_path(init)])
@@ -57,11 +61,14 @@ def train(
         raise InputError(f"{init}: has its own architecture; leave out --arch, --set and --prior")
     info = start.info if start else _new_info(arch or "compact", settings, prior, everything)
     _check_planes(info, sets)
+    if distil and (info.arch != "compact" or not set(distil) <= set(sets)):
+        raise InputError("--distil: needs --arch compact, and must repeat the name of a source")
     shares = [
-        {"name": name, "tiles": len(samples), "weight": weight}
+        {"name": name, "tiles": len(samples), "weight": weight, "distilled": name in distil}
         for name, samples, weight in zip(sets, tiles, weights, strict=True)
     ]
     record = {"sets": shares, **asdict(recipe), "steps": steps, "seed": seed}
+    record |= {"teacher": teacher} if distil else {}
     info = replace(
         info,
         window=recipe.crop,
@@ -76,7 +83,10 @@ def train(
     with training_process(device) as process:
         if recipe.batch_size % process.share.total:
             raise InputError(f"--batch-size: must be a multiple of {process.share.total} processes")
-        batches = Batches(tiles, weights, info, recipe, seed, process.share)
+        taught = [sample for name in distil for sample in _split(sets[name], "train")]
+        lessons = lessons_for(taught, teacher, output.parent / "teacher-cache") if taught else {}
+        torch.manual_seed(seed)
+        batches = Batches(tiles, weights, info, recipe, seed, process.share, lessons)
         fit(network, batches, validation, steps, process, output, run)
         if process.leads:
             save_model(Model(info, weights_of(network.net)), output)
@@ -106,6 +116,8 @@ def _new_info(
         outputs=["debris", "road"] if entry.three_classes else list(ROLES),
         resolution_m=median(tile["properties"]["resolution_m"] for tile in tiles),
         stride=entry.stride,
+        mean=[0.45] * 3,
+        std=[0.226] * 3,
         thresholds={"debris": 0.5, "hidden": 0.5},
     )
 

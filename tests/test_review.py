@@ -51,11 +51,12 @@ def review(*args, features=()):
 def test_patches_are_graded_and_the_worst_is_queued_first():
     weak = road((0, 50), (100, 50), name="Weak", damage_gra="Possibly damaged", confidence=0.99)
     gone = road((0, 70), (100, 70), name="Unknown", damage_gra="Destroyed")
-    content, result = review(features=[weak, gone, *town()])
+    rail = road((0, 90), (100, 90), obj_type="212-Railways", damage_gra="No visible damage")
+    content, result = review(features=[weak, gone, rail, *town()])
     assert [item["title"] for item in content.queue] == ["Unnamed road", "Çınar Sokağı", "Weak"]
     assert sum(item["weight"] for item in content.docket["items"]) == pytest.approx(0.5, abs=1e-3)
     assert len(content.data["debris"]) == 1
-    assert "3 roads to review" in result.err
+    assert "roads to review: 3" in result.err
 
 
 def test_roads_and_debris_are_moved_onto_the_imagery():
@@ -154,6 +155,8 @@ def test_bad_input_is_refused_and_leaves_the_old_page(tmp_path, noisy_scene):
     assert "holds no roads, samples or frames" in fails("review", "-o", page, stdin=collection())
     assert "no grades" in fails("review", "-o", page, stdin=collection(line((0, 0), (9, 0))))
     assert "cut short" in fails("review", "-o", page, stdin=collection(*town())[:-9])
+    ragged = collection(feature(None, kind="frame", source="a.jpg", patches=[[1], [1, 0]]))
+    assert "a.jpg: its patches are not a grid" in fails("review", "-o", page, stdin=ragged)
     assert "end its name in .html" in fails("review", "-o", tmp_path / "roads.gpkg", stdin=far)
     assert "also an input" in fails("review", "--image", noisy_scene, "-o", noisy_scene, stdin=far)
     assert "needs --image" in run("review", "--before", noisy_scene, stdin=far, code=2).err

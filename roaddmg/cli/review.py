@@ -73,5 +73,5 @@ def command(
     from roaddmg.review.page import write_review
 
     queued = write_review(sources, output, after=after, before=before, **settings)
-    counts = " and ".join(f"{count:,} {noun}" for noun, count in queued.items())
-    logging.getLogger(__name__).info("%s to review; open %s in a browser", counts, output or "it")
+    counts = ", ".join(f"{noun} to review: {count:,}" for noun, count in queued.items())
+    logging.getLogger(__name__).info("%s; open %s in a browser", counts, output or "it")

@@ -17,7 +17,7 @@ import orjson
 from numpy.typing import NDArray
 from PIL import Image
 
-_STYLES = ("page", "map", "inspector", "queue", "print")
+_STYLES = ("controls", "page", "map", "inspector", "queue", "print")
 _SCRIPTS = (
     *("elements", "pictures", "decisions", "camera", "viewport", "drawing"),
     *("map", "legend", "inspector", "queue", "app"),

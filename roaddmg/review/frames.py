@@ -74,7 +74,10 @@ def _item(frame: Feature) -> Item:
     item = FRAMES.item(frame, title, facts, 2 if damaged is None else int(not damaged))
     item.score = number(frame, "confidence")
     if patches := nested(frame, "patches"):
-        grid = np.array(patches, float)
+        try:
+            grid = np.array(patches, float).reshape(len(patches), -1)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{title}: its patches are not a grid; run patches again") from error
         hot = grid >= (number(frame, "threshold") or 0.5)
         item.heat = np.where(hot, np.rint(grid * 100), 0).astype(int).tolist()
     return item

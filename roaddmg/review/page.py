@@ -82,10 +82,12 @@ def write_review(
     mapped = frame.project(lonlat)
     positions = shapely.get_coordinates(mapped)
     mappable = len(positions) > 0 and np.ptp(positions.clip(-1e9, 1e9), axis=0).max() < _WIDEST_M
+    if not len(positions) and (roads or after):
+        raise InputError(f"{names_of(sources)}: has no positions, so no map; check the input")
     if not mappable and (roads or after):
         raise InputError(
-            f"{names_of(sources)}: covers {describe_extent(lonlat)}, which cannot be drawn as one "
-            f"map; review an area of under {_WIDEST_M // 1000} km, or leave --image out"
+            f"{names_of(sources)}: covers {describe_extent(lonlat)}, too much for one map; "
+            f"review an area under {_WIDEST_M // 1000} km across"
         )
     mosaics = mosaics_under(mapped, frame, *images) if after else {}
 

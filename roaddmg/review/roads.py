@@ -15,6 +15,7 @@ from roaddmg.core.features import (
     Feature,
     nested,
 )
+from roaddmg.geo.cems import is_railway_or_runway
 from roaddmg.geo.frames import MetricFrame
 from roaddmg.geo.shapes import LINES, Floats, Shapes, parts_of, shapes_of, valid_polygons
 from roaddmg.review.items import Docket, Paths, Subject, Verdict, number, paths_of, place_of
@@ -48,21 +49,22 @@ def streets_of(roads: list[Feature], patches: list[Feature], frame: MetricFrame)
     unshifted = frame.project(lonlat)
     shifts = np.array([nested(road, "shift_m") or (0, 0) for road in roads], float)
     lines = _moved(unshifted, shifts)
+    lengths = np.nan_to_num(shapely.length(lines))
     items = [
         ROADS.item(road, _name(road), _facts(road, length), _grade(road))
-        for road, length in zip(roads, np.nan_to_num(shapely.length(lines)), strict=True)
+        for road, length in zip(roads, lengths, strict=True)
     ]
     parts, owners = parts_of(lines, LINES)
-    for owner, path, length in zip(owners, paths_of(parts), shapely.length(parts), strict=True):
-        item = items[owner]
-        item.weight = length / 1000 + (item.weight if item.paths else 0)
-        item.paths.append(path)
-    for item, road, line in zip(items, roads, lonlat, strict=True):
+    for owner, path in zip(owners, paths_of(parts), strict=True):
+        items[owner].paths.append(path)
+    for item, road, line, length in zip(items, roads, lonlat, lengths, strict=True):
         item.score = number(road, "confidence")
+        item.weight = length / 1000
         if item.paths:
             item.place = place_of(line.interpolate(0.5, normalized=True))
-        else:
+        if is_railway_or_runway(road):
             item.weight = 0
+            item.facts.append("a railway or runway, so not in the totals")
     queue = [
         index
         for index, item in enumerate(items)

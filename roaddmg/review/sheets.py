@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 import PIL.Image
 import shapely
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from roaddmg.geo.grid import Grid
@@ -93,15 +93,16 @@ class Mosaic:
         """The chosen cells of a tile; empty where they hold no imagery."""
         window = grid.window(int(tile[0]) * TILE, int(tile[1]) * TILE, TILE, TILE)
         missing = cells.reshape(_CELLS, _CELLS).repeat(_CELL, 0).repeat(_CELL, 1)
-        pixels: NDArray[np.uint8] = np.zeros((TILE, TILE, 4), np.uint8)
+        pixels = np.zeros((TILE, TILE, 3), np.uint8)
+        alpha = np.zeros((TILE, TILE), np.uint8)
         for image, outline in zip(self._images, self._outlines, strict=True):
             if missing.any() and outline.intersects(window.box):
                 colours, valid = self._reader(image).read(window)
-                taken = missing & valid
-                np.copyto(pixels[..., :3], colours, where=taken[..., None])
-                pixels[..., 3] |= taken * np.uint8(255)
+                taken = (missing & valid) * np.uint8(255)
+                cv2.copyTo(colours, taken, pixels)
+                alpha |= taken
                 missing &= ~valid
-        return encode_picture(pixels, quality) if pixels[..., 3].any() else b""
+        return encode_picture(np.dstack([pixels, alpha]), quality) if alpha.any() else b""
 
     def _reader(self, image: Image) -> ImageReader:
         key = threading.get_ident(), image.path

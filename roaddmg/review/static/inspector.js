@@ -41,7 +41,9 @@ class Inspector {
     byId("verdict").replaceChildren(swatch(verdict), verdict.label);
     byId("verdict").classList.toggle("reviewed", reviewed);
     byId("position").textContent =
-      item.rank === undefined ? "not queued" : `${item.rank + 1} / ${docket.queue.length}`;
+      item.rank === undefined
+        ? "not queued"
+        : [item.rank + 1, docket.queue.length].map((n) => formatNumber(n)).join(" / ");
     [...byId("verdicts").children].forEach((button, index) =>
       press(button, index === decisions.verdictOf(item)),
     );

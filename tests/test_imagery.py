@@ -310,7 +310,7 @@ def test_a_truncated_file_leaves_no_output(town, tmp_path, name, profile):
 
 def test_a_corrupt_tile_is_not_taken_for_ground(town, path):
     data = bytearray(save_image(path, SCENE, driver="COG", compress="jpeg").read_bytes())
-    data[-9000:-5000] = NOISE.tobytes()[:4000].replace(b"\xff", b"\xff\xd9")[:4000]
+    data[9000:13000] = NOISE.tobytes()[:4000]
     path.write_bytes(data)
     assert "corrupt" in fails(*town.command(path))
 

@@ -25,7 +25,7 @@ def _stop_if_nobody_reads() -> None:
     sys.stdout.buffer.flush()
     if hasattr(select, "poll") and sys.stdout is sys.__stdout__:
         watch = select.poll()
-        watch.register(sys.stdout, select.POLLERR)
+        watch.register(1, select.POLLERR)
         if watch.poll(0):
             raise BrokenPipeError
 

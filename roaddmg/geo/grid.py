@@ -1,8 +1,9 @@
 """A north-up grid of square pixels in a metric CRS."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -21,12 +22,13 @@ class Grid:
 
     @classmethod
     def covering(
-        cls, crs: str, resolution_m: float, bounds: Sequence[float], multiple: int = 1
+        cls, crs: str, resolution_m: float, bounds: Iterable[float], multiple: int = 1
     ) -> "Grid":
         """The smallest grid over `bounds` whose edges lie on multiples of `multiple` pixels."""
         step = resolution_m * multiple
-        west, south = (math.floor(value / step + 1e-6) for value in bounds[:2])
-        east, north = (math.ceil(value / step - 1e-6) for value in bounds[2:])
+        edges = [value / step for value in bounds]
+        west, south = (math.floor(edge + 1e-6) for edge in edges[:2])
+        east, north = (math.ceil(edge - 1e-6) for edge in edges[2:])
         size = (east - west) * multiple, (north - south) * multiple
         return cls(crs, resolution_m, west * step, north * step, *size)
 
@@ -72,5 +74,5 @@ class Grid:
         """N×2 coordinates as columns and rows, where the first pixel spans 0 to 1."""
         return (points - (self.left, self.top)) / (self.resolution_m, -self.resolution_m)
 
-    def from_pixels(self, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
-        return pixels * (self.resolution_m, -self.resolution_m) + (self.left, self.top)
+    def from_pixels(self, pixels: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(pixels * (self.resolution_m, -self.resolution_m) + (self.left, self.top))

@@ -74,7 +74,8 @@ class Placement:
         return str(MetricFrame.around(centre).crs)
 
     def _centre_steps(self) -> NDArray[np.float64]:
-        return np.array([(1.0, 0), (0, 0), (0, 1)]) + np.array([self.width, self.height]) / 2
+        x, y = self.width / 2, self.height / 2
+        return np.array([(x + 1, y), (x, y), (x, y + 1)])
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,8 @@ def describe_image(
             bands = chosen.colours
         files = tuple(dataset.files)
     seen = hashlib.sha256(b"".join(values.tobytes() for values, _ in sample)).hexdigest()[:16]
+    # Absolute, for workers that start in another folder.
+    name = os.path.abspath(name) if os.path.exists(name) else name
     return Image(name, placement, chosen, estimate_stretch(sample), seen, files)
 
 

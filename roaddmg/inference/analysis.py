@@ -57,7 +57,7 @@ def _discount_old_debris(view: View, plan: Plan, viewer: Viewer, block: Block) -
     cells = block.grid.coarsened(cell)
     rows, columns = block.grid.coarsened(STEP).shape
     evidence = view.debris >= min(trace_levels(limit))
-    wanted = evidence.reshape(rows, STEP // cell, columns, STEP // cell).any(axis=(1, 3))
+    wanted = np.asarray(evidence.reshape(rows, STEP // cell, columns, -1).any(axis=(1, 3)))
     side = 2 * round(_MISREGISTRATION_M / cells.resolution_m) + 1
     tolerance = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     for window in cover(block.grid, wanted):

@@ -50,9 +50,8 @@ def local_pool(threads: int) -> Iterator[Executor]:
 def run_here(plan: Plan, blocks: Sequence[Block], viewer: Viewer, threads: int) -> Results:
     """Each thread reads, infers and draws polygons for one block, so the three overlap."""
     with local_pool(threads) as pool:
-        yield from _completed(
-            partial(pool.submit, analyse_block, plan, viewer), blocks, _BLOCKS_PER_THREAD * threads
-        )
+        analyse, ahead = partial(analyse_block, plan, viewer), _BLOCKS_PER_THREAD * threads
+        yield from _completed(lambda block: pool.submit(analyse, block), blocks, ahead)
 
 
 def run_on_dask(plan: Plan, blocks: Sequence[Block], address: str, device: str) -> Results:

@@ -39,7 +39,7 @@ def _without_specks(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
     kept = stats[:, cv2.CC_STAT_AREA] >= _MIN_TRACE_CELLS
     # What touches the edge may go on in the next block.
     kept[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
-    result: NDArray[np.uint8] = (kept[labels] & mask).view(np.uint8)
+    result: NDArray[np.uint8] = (kept[np.asarray(labels, np.int32)] & mask).view(np.uint8)
     return result
 
 

@@ -38,7 +38,7 @@ def check_overlaps(images: Sequence[Image], crs: str) -> None:
     outlines = outlines_of(images, crs)
     first, second = shapely.STRtree(outlines).query(outlines, "intersects")
     for one, other in zip(first[first < second], second[first < second], strict=True):
-        small, large = sorted((one, other), key=lambda index: outlines[index].area)
+        small, large = sorted((one, other), key=lambda index: shapely.area(outlines[index]))
         if outlines[small].intersection(outlines[large]).area > 0.51 * outlines[small].area:
             raise InputError(
                 f"{images[small].path}: lies mostly on {images[large].path}; if one is from before "
@@ -75,9 +75,10 @@ def fingerprint(image: Image) -> str:
 
 
 def change_stamps(images: Sequence[Image]) -> list[int]:
-    """Reveals an edit to a file that is too large for its fingerprint to cover all of it."""
-    large = (image for image in images if not _is_hashed(image))
-    return [os.stat(file).st_mtime_ns for image in large for file in _local_files(image)]
+    """Reveals an edit that a fingerprint could miss: to a VRT, or to a file too large to hash."""
+    large = [file for image in images if not _is_hashed(image) for file in _local_files(image)]
+    virtual = [file for image in images for file in image.files if file.endswith(".vrt")]
+    return [os.stat(file).st_mtime_ns for file in large + virtual if os.path.isfile(file)]
 
 
 def _content(image: Image) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -87,7 +87,7 @@ def agreed_offset(witnesses: Sequence[Witness], cell_m: float) -> Floats | None:
     return offset if distance_m <= _NOISE_M or _is_positive(gains, standard_errors=2.5) else None
 
 
-def _is_positive(values: NDArray[np.float32], standard_errors: float) -> bool:
+def _is_positive(values: NDArray[Any], standard_errors: float) -> bool:
     return bool(values.mean() > standard_errors * values.std(ddof=1) / np.sqrt(len(values)))
 
 

@@ -65,10 +65,8 @@ def compare(features: list[Feature], reference: Reference) -> Comparison:
     frame = MetricFrame.around(reference.lines)
     grades = np.array([road["properties"]["damage_gra"] for road in roads], dtype=str)[owners]
     extent = describe_extent(shapes[grades != NOT_ANALYSED])
-    lines = frame.project(shapes)
-    # Roads on the far side of the Earth have no place in this frame.
-    placed = np.isfinite(shapely.bounds(lines)).all(axis=1)
-    lines, grades, owners = lines[placed], grades[placed], owners[placed]
+    lines, placed = frame.project_near(shapes)
+    grades, owners = grades[placed], owners[placed]
     confidence = np.fromiter(map(_rank, roads), float, len(roads))[owners]
 
     truth_lines, feature = parts_of(reference.lines, LINES)

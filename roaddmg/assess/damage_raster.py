@@ -130,7 +130,7 @@ def _scale_of(raster: DatasetReader, band: int, threshold: float | None, path: s
 def _traces(weak: Any, place: Affine, threshold: float) -> list[tuple[Shapes, Floats]]:
     rows, columns = (-(-side // _TRACE_CELL) for side in weak.shape)
     coarse = cv2.resize(weak, (columns, rows), interpolation=cv2.INTER_AREA)
-    place = place * Affine.scale(weak.shape[1] / columns, weak.shape[0] / rows)
+    place = Affine(weak.shape[1] / columns, 0, place.c, 0, weak.shape[0] / rows, place.f)
     levels = trace_levels(min(threshold, 1))
     found = (regions((coarse >= level).view(np.uint8), place)[0] for level in levels)
     return [(shapes, np.full(len(shapes), at)) for shapes, at in zip(found, levels, strict=True)]
@@ -162,5 +162,6 @@ def _coverage(seen: list[Shapes], raster: DatasetReader) -> Feature:
 def _placed(shapes: Any, raster: DatasetReader) -> list[Any]:
     # An edge that is straight in the raster's CRS bends in others.
     shapes = shapely.segmentize(shapes, 512)
-    native = shapely.transform(shapes, lambda x, y: raster.transform * (x, y), interleaved=False)
+    matrix = np.reshape(raster.transform, (3, 3))[:2]
+    native = shapely.transform(shapes, lambda pixels: pixels @ matrix[:, :2].T + matrix[:, 2])
     return geometries_of(MetricFrame(raster.crs).unproject(native))

@@ -10,7 +10,6 @@ from roaddmg.assess.carriageway import JUNCTION_M, debris_on_carriageways
 from roaddmg.assess.joining import merge_touching
 from roaddmg.assess.network import build_network
 from roaddmg.assess.patches import Patches, patches_of, polygons_of
-from roaddmg.assess.rubble import blurred_rubble
 from roaddmg.assess.rule import Evidence, Rule, choose_grades
 from roaddmg.assess.stretches import Stretches, cut_stretches, graded_features
 from roaddmg.core.errors import InputError
@@ -95,6 +94,9 @@ def graded_stretches(found: Survey, coverages: list[Feature]) -> list[Feature]:
 
 
 def _rubble_along(stretches: Stretches, damage: Patches, traces: Patches) -> list[Floats]:
+    # Roads that are graded already should not wait for GDAL and OpenCV to load.
+    from roaddmg.assess.rubble import blurred_rubble
+
     count, seen = len(stretches.edge), np.flatnonzero(stretches.seen_m > 0)
     # A stretch's very ends lie in the cross street, whose rubble is not its own.
     inset = np.minimum(JUNCTION_M, stretches.lengths_m[seen] / 2)

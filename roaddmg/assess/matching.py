@@ -32,7 +32,7 @@ class _Candidates(NamedTuple):
     """For each segment, the other network's segments nearby, in axes along and across it."""
 
     first: Indices
-    count: Indices
+    counts: Indices
     origin: Floats
     vector: Floats
     handicap: Floats
@@ -45,7 +45,7 @@ def match_lines(ruler: Ruler, others: Ruler, handicaps: Floats) -> Matches:
     `handicaps`, in metres for each of `others`' lines, settle ties between lines that coincide.
     """
     segments, other_segments = _with_length(ruler), _with_length(others)
-    tree = shapely.STRtree(shapely.linestrings(others.segment_ends(other_segments)))
+    tree = others.index(other_segments)
     found = []
     for batch in np.split(segments, range(_SEGMENTS_AT_ONCE, len(segments), _SEGMENTS_AT_ONCE)):
         ends = ruler.segment_ends(batch)
@@ -88,15 +88,15 @@ def _bisect(
 ) -> list[tuple[Floats, Floats, Indices]]:
     """Halve spans until both their ends have the same match, so long roads need few probes."""
     segment, middles, spans = divide(np.zeros(len(lengths)), lengths, _COARSEST_M)
-    done = []
+    done, lines = [], np.append(candidates.line, UNMATCHED)
     while True:
         reach = np.maximum(spans / 2 - _END_M, 0) * (spans > _FINEST_M)
         behind, ahead = (_nearest(candidates, segment, middles + side * reach) for side in (-1, 1))
         # Between two places without a match there may still be one.
-        unsure = (behind == UNMATCHED) & (candidates.count[segment] > 0) & (spans > 2 * _FINEST_M)
+        unsure = (behind == UNMATCHED) & (candidates.counts[segment] > 0) & (spans > 2 * _FINEST_M)
         split = (behind != ahead) | unsure
         starts = (origins[segment] + middles - spans / 2)[~split]
-        done.append((starts, starts + spans[~split], behind[~split]))
+        done.append((starts, starts + spans[~split], lines[behind[~split]]))
         if not split.any():
             return done
         segment, spans = np.repeat(segment[split], 2), np.repeat(spans[split] / 2, 2)
@@ -104,7 +104,8 @@ def _bisect(
 
 
 def _nearest(candidates: _Candidates, segment: Indices, along: Floats) -> Indices:
-    probe, number = enumerate_repeats(candidates.count[segment])
+    """The best candidate for each place `along` a segment."""
+    probe, number = enumerate_repeats(candidates.counts[segment])
     pair = candidates.first[segment][probe] + number
     x, y = along[probe] - candidates.origin[0, pair], -candidates.origin[1, pair]
     dx, dy = candidates.vector[0, pair], candidates.vector[1, pair]
@@ -116,6 +117,6 @@ def _nearest(candidates: _Candidates, segment: Indices, along: Floats) -> Indice
     least = np.full(len(segment), np.inf)
     np.minimum.at(least, probe, cost)
     best = cost == least[probe]
-    lines = np.full(len(segment), UNMATCHED)
-    np.maximum.at(lines, probe[best], candidates.line[pair[best]])
-    return lines
+    nearest = np.full(len(segment), UNMATCHED)
+    np.maximum.at(nearest, probe[best], pair[best])
+    return nearest

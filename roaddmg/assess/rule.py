@@ -48,6 +48,8 @@ class Rule(NamedTuple):
     """Added to half the road's width, for lines that are a little off."""
     damaged_m2: float = 20.0
     """The `debris_m2` that makes a stretch Damaged."""
+    likely: float = 0.8
+    """The confidence from which any debris on the carriageway makes it Damaged."""
     possibly: float = 0.4
     """The confidence that makes a stretch Possibly damaged without debris on its carriageway."""
     bias: float = -5.0
@@ -76,13 +78,13 @@ class Rule(NamedTuple):
         return logistic
 
     def grades(self, evidence: Evidence) -> NDArray[np.str_]:
-        touched = evidence.damaged_m > 0
-        blocked = touched & (evidence.debris_m2 >= self.damaged_m2)
+        touched, confidence = evidence.damaged_m > 0, self.confidence(evidence)
+        blocked = touched & ((evidence.debris_m2 >= self.damaged_m2) | (confidence >= self.likely))
         return choose_grades(
             blocked=blocked,
             buried_share=evidence.buried_m / evidence.length_m,
             seen_share=evidence.seen_m / evidence.length_m,
-            suspect=touched | (self.confidence(evidence) >= self.possibly),
+            suspect=touched | (confidence >= self.possibly),
         )
 
 

@@ -61,8 +61,7 @@ def cut_stretches(network: Network, seen: Any = None) -> Stretches:
         runs = _runs(edge, starts, ends, visible ^ sliver)
     edge, starts, ends, _ = runs
 
-    # Half a percent of slack keeps a road of a nominal 200 m whole in any projection.
-    run, middles, lengths = divide(starts, ends, LONGEST_M * 1.005)
+    run, middles, lengths = divide(starts, ends, LONGEST_M)
     starts, ends = middles - lengths / 2, middles + lengths / 2
     seen_m = lengths
     if len(run):
@@ -112,7 +111,7 @@ def _crossings(ruler: Ruler, seen: Any) -> Floats:
     shapely.prepare(seen)
     outline = Ruler(shapely.get_rings(shapely.get_parts(seen)))
     sides = outline.segment_ends(outline.segments())
-    tree = shapely.STRtree(shapely.linestrings(sides))
+    tree = outline.index(outline.segments())
     segments = ruler.segments(np.unique(tree.query(ruler.lines)[0]))
     ends = ruler.segment_ends(segments)
     segment, side = tree.query(shapely.linestrings(ends))

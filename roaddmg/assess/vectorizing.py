@@ -1,7 +1,7 @@
 """Graded roads from whatever was observed: from above, or from the street."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 
 from roaddmg.assess.grading import Unit, graded_roads
 from roaddmg.core.errors import InputError
@@ -29,11 +29,11 @@ def vectorize(features: list[Feature], *, unit: Unit = "stretch") -> list[Featur
 
 
 def _log_totals(roads: list[Feature]) -> None:
-    metres: Counter[str] = Counter()
+    metres: dict[str, float] = defaultdict(float)
     for road in roads:
         length = road["properties"].get("length_m")
-        if not isinstance(length, float):
+        if not isinstance(length, int | float):
             return
-        metres[road["properties"]["damage_gra"]] += round(length)
+        metres[road["properties"]["damage_gra"]] += length
     if totals := [f"{metres[g] / 1000:,.2f} km {g}" for g in GRADE_COLOURS if g in metres]:
         log.info("%s", ", ".join(totals))

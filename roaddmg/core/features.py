@@ -79,7 +79,7 @@ def users_fields(properties: dict[str, Any]) -> dict[str, Any]:
     return {
         f"source_{name}" if name.lower() in ROAD_FIELDS else name: value
         for name, value in properties.items()
-        if name != "kind" or value != "road"
+        if name not in ROAD_FIELDS or not (value is None or (name, value) == ("kind", "road"))
     }
 
 

@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
 from roaddmg.core.errors import InputError
-from roaddmg.core.features import Feature, is_graded, make_feature, nested
+from roaddmg.core.features import Feature, is_graded, kind_of, make_feature, nested
 from roaddmg.core.jobs import Shard
 from roaddmg.core.stream import Part
 
@@ -72,16 +72,16 @@ def restore_types(features: list[Feature], name: str) -> None:
     _drop_columns_of_other_kinds(features)
     for feature in features:
         properties = feature["properties"]
-        kind = properties.get("kind")
-        for field, expected in _TYPES.get(kind, ()) if isinstance(kind, str) else ():
+        kind = kind_of(feature)
+        for field, form, is_nested, read in _TYPES.get(kind, ()):
             if properties.get(field) is None:
                 continue
             try:
-                properties[field] = expected(feature, field)
+                properties[field] = read(nested(feature, field) if is_nested else properties[field])
             except (InputError, ValueError, TypeError, OverflowError) as error:
                 raise InputError(
                     f"{name}: a {kind} has the invalid {field} {properties[field]!r:.40}; "
-                    "correct or remove that property"
+                    f"make it {form}, or remove that property"
                 ) from error
 
 
@@ -122,7 +122,7 @@ def _drop_columns_of_other_kinds(features: list[Feature]) -> None:
     """A table gives every feature every column, so roads come back with a null `run`."""
     if not any(feature["properties"].get("run", "") is None for feature in features):
         return
-    used = defaultdict(set)
+    used: dict[str, set[str]] = defaultdict(set)
     for feature in features:
         values = feature["properties"]
         used[str(values.get("kind"))].update(k for k, value in values.items() if value is not None)
@@ -133,35 +133,31 @@ def _drop_columns_of_other_kinds(features: list[Feature]) -> None:
             feature["properties"].pop(column, None)
 
 
-def _text(feature: Feature, field: str) -> str:
-    return str(feature["properties"][field])
+def _share(value: Any) -> float:
+    if not 0 <= float(value) <= 1:
+        raise ValueError(value)
+    return float(value)
 
 
-def _shard(feature: Feature, field: str) -> str:
-    return str(Shard.parse(_text(feature, field)))
-
-
-def _names(feature: Feature, field: str) -> list[Any]:
-    return list(nested(feature, field))
-
-
-def _shift(feature: Feature, field: str) -> list[float]:
-    east, north = map(float, nested(feature, field))
+def _pair(value: Any) -> list[float]:
+    east, north = map(float, value)
     return [east, north]
 
 
-def _mapping(feature: Feature, field: str) -> dict[str, Any]:
-    return dict(nested(feature, field))
-
-
-_TYPES = {
-    "road": (("shift_m", _shift),),
+# For each kind: a property, what it must be, whether a table holds it as JSON, and its reader.
+_CONFIDENCE = ("confidence", "a number, 0–1", False, _share)
+_SHIFT = ("shift_m", "[east, north]", True, _pair)
+_TYPES: dict[str | None, tuple[tuple[str, str, bool, Callable[[Any], Any]], ...]] = {
+    "road": (_SHIFT,),
+    "damage": (_CONFIDENCE,),
+    "trace": (_CONFIDENCE,),
     "coverage": (
-        ("run", _text),
-        ("shard", _shard),
-        ("images", _names),
-        ("shift_m", _shift),
-        ("thresholds", _mapping),
-        ("grid", _mapping),
+        ("run", "text", False, str),
+        ("shard", "I/N", False, lambda value: str(Shard.parse(str(value)))),
+        ("images", "a list", True, list),
+        _SHIFT,
+        ("image_shifts_m", "a list", True, list),
+        ("thresholds", "an object", True, dict),
+        ("grid", "an object", True, dict),
     ),
 }

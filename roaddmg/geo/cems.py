@@ -32,7 +32,7 @@ _GRADES = {grade.lower(): grade for grade in GRADE_COLOURS} | {
     "null": NOT_ANALYSED,
     "": NOT_ANALYSED,
 }
-_GRADE_FIELDS = ("damage_gra", "damage_grade", "DAMAGE_GRA", "grading", "GRADING")
+_GRADE_FIELDS = ("damage_gra", "damage_grade", "grading")
 _RAIL_OR_AIR = re.compile(r"^(21[23]|AN0\d\d|GB0\d\d)\b|railway|airfield|runway", re.IGNORECASE)
 
 
@@ -49,10 +49,17 @@ def grade_named(word: Any, name: str) -> str:
 
 def adopt_grades(roads: list[Feature], name: str) -> None:
     """Put the grade of each road that has one in `damage_gra`, in today's words."""
+    names = set().union(*(road["properties"] for road in roads))
+    spellings = [
+        n
+        for field in _GRADE_FIELDS
+        for n in sorted(names, reverse=True)
+        if n.lower().replace(" ", "_") == field
+    ]
     for road in roads:
         properties = road["properties"]
         # On our own roads, a field called `grading` is the user's.
-        fields = _GRADE_FIELDS[:1] if properties.get("kind") == "road" else _GRADE_FIELDS
+        fields = _GRADE_FIELDS[:1] if properties.get("kind") == "road" else spellings
         for field in fields:
             if properties.get(field) is not None:
                 properties["damage_gra"] = grade_named(properties[field], name)

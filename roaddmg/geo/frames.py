@@ -1,6 +1,6 @@
 """Between lon/lat and a plane measured in metres."""
 
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,13 @@ import shapely
 from pyproj import Transformer
 
 from roaddmg.core.errors import InputError
-from roaddmg.geo.shapes import Shapes
+from roaddmg.geo.shapes import Flags, Shapes
 
 LONLAT = "OGC:CRS84"
 MAX_REACH = 20
 """Degrees of longitude; that far from its meridian, UTM overstates lengths by up to 6%."""
+
+_FARTHEST_M = 2e7
 
 
 class MetricFrame:
@@ -37,18 +39,16 @@ class MetricFrame:
         return cls(f"EPSG:{(32600 if corners[:, 1].sum() >= 0 else 32700) + zone}")
 
     def project(self, shapes: Any) -> Any:
-        return _transformed(shapes, self._from_lonlat)
+        return _transformed(shapes, _transformer(LONLAT, self.crs))
+
+    def project_near(self, shapes: Shapes) -> tuple[Shapes, Flags]:
+        """Without shapes that lie too far round the Earth for this frame; and which were kept."""
+        projected = self.project(shapes)
+        near: Flags = np.abs(shapely.bounds(projected)).max(axis=1) < _FARTHEST_M
+        return projected[near], near
 
     def unproject(self, shapes: Any) -> Any:
-        return _transformed(shapes, self._to_lonlat)
-
-    @cached_property
-    def _from_lonlat(self) -> Transformer:
-        return Transformer.from_crs(LONLAT, self.crs, always_xy=True)
-
-    @cached_property
-    def _to_lonlat(self) -> Transformer:
-        return Transformer.from_crs(self.crs, LONLAT, always_xy=True)
+        return _transformed(shapes, _transformer(self.crs, LONLAT))
 
 
 def describe_extent(lonlat_shapes: Any) -> str:
@@ -59,5 +59,10 @@ def describe_extent(lonlat_shapes: Any) -> str:
     return f"lon {west:.4f} to {east:.4f}, lat {south:.4f} to {north:.4f}"
 
 
-def _transformed(shapes: Shapes, transformer: Transformer) -> Any:
+@lru_cache
+def _transformer(source: Any, target: Any) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def _transformed(shapes: Shapes, transformer: Any) -> Any:
     return shapely.transform(shapes, transformer.transform, interleaved=False)

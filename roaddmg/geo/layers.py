@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
@@ -47,7 +47,13 @@ def load_layer(
     """
     if is_geojson(path):
         return joined([placed(part, source_name(path)) for part in read_parts(path)])
-    return joined([load_table(table, within) for table in choose_tables(path, layer, dimension)])
+    found = joined([load_table(table, within) for table in choose_tables(path, layer, dimension)])
+    if dimension is not None and found.features and shapely.is_missing(found.shapes).all():
+        raise InputError(
+            f"{path}: has no geometry; in a CSV, the first row must name the columns, "
+            "among them WKT, or lon and lat"
+        )
+    return found
 
 
 def is_geojson(path: StrPath) -> bool:
@@ -135,7 +141,7 @@ def extent_of(path: StrPath, layer: str | None) -> Shapes:
     return _in_lonlat(*table.extent(), str(path))
 
 
-def _in_lonlat(shapes: Shapes, crs: str | None, name: str) -> Any:
+def _in_lonlat(shapes: Shapes, crs: str | None, name: str) -> Shapes:
     try:
         if crs and not CRS(crs).equals(LONLAT, ignore_axis_order=True):
             shapes = MetricFrame(crs).unproject(shapes)

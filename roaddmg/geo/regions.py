@@ -31,6 +31,6 @@ def patches_with_peaks(
     """The connected regions of `mask`, and the peak probability in each."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[mask], probability[mask])
+    np.maximum.at(peaks, labels[mask].astype(np.intp), probability[mask])
     patches, numbers = regions(labels, transform)
     return patches, peaks[numbers].astype(float).round(3)

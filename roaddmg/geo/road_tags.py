@@ -29,8 +29,9 @@ _CEMS_CLASSES = {"2111": "motorway", "21120": "primary", "21121": "secondary", "
 _NOT_DRIVABLE = frozenset(
     "footway path steps cycleway bridleway pedestrian corridor platform elevator via_ferrata "  # noqa: SIM905
     "proposed planned construction abandoned disused razed no raceway bus_stop street_lamp "
-    "services rest_area crossing river stream canal drain rail light_rail subway tram monorail "
-    "narrow_gauge miniature_railway funicular rack drag_lift chair_lift cable_car gondola".split()
+    "trail services rest_area crossing river stream canal drain rail light_rail subway tram "
+    "monorail narrow_gauge miniature_railway funicular rack drag_lift chair_lift cable_car "
+    "gondola".split()
 )
 _OTHER_THINGS = ("waterway", "railway", "barrier", "aerialway", "aeroway", "power", "natural")
 _NO = ("", "no", "f", "false", "0", "0.0", "none", "n")
@@ -103,7 +104,7 @@ def _is_a(road: Feature, structure: str) -> bool:
 
 
 def _tag(road: Feature, name: str) -> Any:
-    value = road["properties"].get(name)
+    value = road["properties"].get(name, road["properties"].get(name.upper()))
     if value is not None:
         return value
     others = road["properties"].get("other_tags")

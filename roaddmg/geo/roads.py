@@ -1,6 +1,7 @@
 """A user's road file, as the drivable roads near an area."""
 
 import logging
+import os
 from collections import Counter
 from itertools import compress
 from typing import Any
@@ -12,7 +13,7 @@ from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature, users_fields
 from roaddmg.core.files import StrPath
 from roaddmg.geo.frames import MetricFrame, describe_extent
-from roaddmg.geo.layers import extent_of, is_geojson, load_layer
+from roaddmg.geo.layers import extent_of, is_geojson, joined, load_layer
 from roaddmg.geo.road_tags import carriageway_width_m, is_tunnel, reasons_to_leave_out
 from roaddmg.geo.shapes import LINES, first_of_each, gather, geometries_of, parts_of
 
@@ -33,7 +34,9 @@ def read_roads(
     """
     area = None if near is None else _grown(near, margin_m)
     within = None if area is None else area.bounds
-    features, found = load_layer(path, layer=layer, dimension=LINES, within=within)
+    features, found = joined([])
+    if not os.path.isfile(path) or os.path.getsize(path):
+        features, found = load_layer(path, layer=layer, dimension=LINES, within=within)
     nearby = np.full(len(found), True)
     if area is not None:
         nearby = shapely.intersects(area, found) | (shapely.get_num_coordinates(found) == 0)

@@ -59,7 +59,12 @@ class Ruler:
         chosen = slice(None) if lines is None else lines
         first = self.first_vertex[chosen]
         line, position = enumerate_repeats(self.last_vertex[chosen] - first)
-        return first[line] + position
+        segments: Indices = first[line] + position
+        return segments
+
+    def index(self, segments: Indices) -> shapely.STRtree:
+        """A search tree over segments, which unlike whole lines have tight boxes."""
+        return shapely.STRtree(np.asarray(shapely.linestrings(self.segment_ends(segments))))
 
     def segment_ends(self, segments: Indices) -> Floats:
         """N × 2 × 2: the two ends of each segment."""
@@ -75,7 +80,8 @@ def enumerate_repeats(counts: Any) -> tuple[Indices, Indices]:
 
 def divide(starts: Floats, ends: Floats, longest: float) -> tuple[Indices, Floats, Floats]:
     """Cut spans into equal steps of at most `longest`: each step's span, middle and length."""
-    counts = np.maximum(np.ceil((ends - starts) / longest), 1).astype(np.intp)
+    # The slack keeps a span of a round length from gaining a step in one projection or another.
+    counts = np.maximum(np.ceil((ends - starts) / (longest * 1.003)), 1).astype(np.intp)
     span, number = enumerate_repeats(counts)
     lengths = ((ends - starts) / counts)[span]
     return span, starts[span] + (number + 0.5) * lengths, lengths

@@ -58,7 +58,7 @@ def geometries_of(shapes: Any, decimals: int | None = DECIMALS) -> list[Geometry
             items = [items[start:end] for start, end in pairwise(level.tolist())]
         for index, coordinates in zip(chosen.tolist(), items, strict=True):
             geometries[index] = {"type": name, "coordinates": coordinates}
-    for index in np.flatnonzero(types == GeometryType.GEOMETRYCOLLECTION):
+    for index in np.flatnonzero(types == GeometryType.GEOMETRYCOLLECTION).tolist():
         members = filter(None, geometries_of(shapely.get_parts(shapes[index]), decimals))
         geometries[index] = {"type": "GeometryCollection", "geometries": list(members)}
     return geometries
@@ -84,7 +84,7 @@ def gather(parts: Shapes, owners: Indices, count: int) -> Shapes:
     alone = np.bincount(owners, minlength=count)[owners] == 1
     shapes[owners[alone]] = parts[alone]
     if not alone.all():
-        _GATHER[shapely.get_dimensions(parts[0])](parts[~alone], owners[~alone], out=shapes)
+        _GATHER[shapely.get_dimensions(parts[0])](parts[~alone], indices=owners[~alone], out=shapes)
     return shapes
 
 

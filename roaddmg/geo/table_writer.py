@@ -42,7 +42,8 @@ def write_table(features: list[Feature], output: Path, driver: str, style: Style
         "FlatGeobuf": {"SPATIAL_INDEX": "NO"},
     }
     layer = output.stem if output.stem[:1].isalpha() and "gpkg" not in output.stem else "roads"
-    with atomic_path(output) as draft, gdal_notes():
+    with atomic_path(output) as final, gdal_notes():
+        draft = final.with_suffix(final.suffix.lower())  # as GDAL would, whatever it is asked
         try:
             pyogrio.raw.write(
                 str(draft),
@@ -60,12 +61,25 @@ def write_table(features: list[Feature], output: Path, driver: str, style: Style
                 dataset_options={"VERSION": "1.2"} if driver == "GPKG" else None,
                 layer_options=options.get(driver),
             )
-            if driver == "GPKG" and style.field in fields and "Line" in geometry_type:
+            if driver != "GPKG":
+                _check_whole(draft, shapes)
+            elif style.field in fields and "Line" in geometry_type:
                 _add_style(draft, layer, geometry_name, style)
         except GDAL_ERRORS as error:
-            raise OSError(str(error)) from error
+            raise OSError(f"{str(error)[-120:].rstrip('.')}; is the disk full?") from error
+        draft.replace(final)
         for ending in _SIDECARS.get(driver, ()):
             output.resolve().with_suffix(ending).unlink(missing_ok=True)
+
+
+def _check_whole(path: Path, shapes: Shapes) -> None:
+    """GDAL writes Shapefiles and FlatGeobuf without noticing that the disk is full."""
+    if all(file.stat().st_size for file in path.parent.iterdir()):
+        meta, ids, wkb, _ = pyogrio.raw.read(str(path), return_fids=True)
+        drawn = np.count_nonzero(shapely.get_num_coordinates(shapes))
+        if meta["crs"] and len(ids) == len(shapes) and sum(map(bool, wkb)) >= drawn:
+            return
+    raise OSError("it came out incomplete; is the disk full?")
 
 
 def _geometry_type(shapes: Shapes) -> str:

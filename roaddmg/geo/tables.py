@@ -141,7 +141,7 @@ def list_tables(path: Path) -> list[Table]:
                 path.with_suffix(ending).exists() for ending in (".cpg", ".CPG")
             )
             dataset = str(path.absolute())
-            tables = [Table(path, dataset, *layer, recode) for layer in _layers(dataset)]
+            tables = [Table(path, dataset, name, kind, recode) for name, kind in _layers(dataset)]
     return [table for table in tables if table.geometry_type] or tables
 
 

@@ -52,12 +52,14 @@ def test_contract(arch, tmp_path):
 
     save_model(Model(info, weights_of(network.net)), tmp_path / "model.safetensors")
     loaded = load_network(load_model(tmp_path / "model.safetensors"))
-    other = pixels(2, 32, 96, len(inputs))
+    other = pixels(2, 64, 96, len(inputs))
     with torch.no_grad():
         expected = loaded(other)
         torch.testing.assert_close(expected, network.eval()(other), atol=0.02, rtol=0)
 
-    graph = to_onnx(loaded, pixels(1, 64, 64, len(inputs)), {0: "batch", 1: "height", 2: "width"})
+    if f"{arch}-lite" in ARCHITECTURES:
+        return  # Its lite size has the same graph, and exports in half the time.
+    graph = to_onnx(loaded, pixels(1, 96, 64, len(inputs)), {0: "batch", 1: "height", 2: "width"})
     np.testing.assert_allclose(OnnxRuntime(graph, 1)(other.numpy()), expected, atol=1e-4)
 
 

@@ -32,8 +32,9 @@ class Baseline(nn.Module):
             ) from error
 
     def load_pretrained(self) -> None:
+        from_timm = self._encoder_name.startswith("tu-")
         try:
-            pretrained = self._create(encoder_weights="imagenet")
+            pretrained = self._create(encoder_weights=from_timm or "imagenet")
         except OSError as error:
             raise InputError(
                 f"{self._encoder_name}: its weights could not be downloaded; "

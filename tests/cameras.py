@@ -29,7 +29,7 @@ red (uint8[1, h, w, 3] pixels) => (float[1, 1, rows, columns] probabilities)
 
 def red_model(path):
     graph = onnx.parser.parse_model(_RED_IS_DAMAGE).SerializeToString()
-    info = ModelInfo("photos", "red", window=96, stride=16, thresholds={"debris": 0.5})
+    info = ModelInfo("photos", "red", window=96, stride=16)
     save_model(Model(info, {}, graph), path)
     return path
 

@@ -107,8 +107,9 @@ def test_a_photo_without_gps_is_placed_on_the_track(tmp_path, red, zone, offset)
 def test_heat_maps_replace_neither_photos_nor_one_another(tmp_path, red):
     for name in ("in/x/a.jpg", "in/x/a.png", "in/y/a.jpg"):
         write_photo(tmp_path / name)
-    run("patches", tmp_path / "in", "--overlay", tmp_path / "out", *red)
-    assert len(list((tmp_path / "out").rglob("*.jpg"))) == 3
+    for _ in range(2):
+        run("patches", tmp_path / "in", "--overlay", tmp_path / "in/out", *red)
+    assert len(list((tmp_path / "in/out").rglob("*.jpg"))) == 3
     assert "also an input" in fails("patches", tmp_path / "in", "--overlay", tmp_path / "in", *red)
 
 

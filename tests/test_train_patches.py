@@ -40,7 +40,7 @@ def test_the_perceptron_is_the_papers():
 
 def test_patches_train_a_model_with_its_figures(tmp_path):
     model = tmp_path / "my.safetensors"
-    record = run("train-patches", write_patches(tmp_path / "in"), "--epochs", 25, "-o", model).json
+    record = run("train-patches", write_patches(tmp_path / "in"), "--epochs", 15, "-o", model).json
     scores = record["cross_validation"]
     assert scores["roc_auc"] > 0.9 and scores["tp"] + scores["fn"] == 15
     assert sorted(path.stem for path in (tmp_path / "my-plots").iterdir()) == FIGURES.split()
@@ -59,6 +59,13 @@ def test_masks_teach_where_the_damage_is_and_a_seed_repeats(tmp_path):
     assert record["cross_validation"]["roc_auc"] > 0.9
     assert record["cross_validation"]["damaged_share"] == pytest.approx(0.25, abs=0.1)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_whole_photos_set_the_threshold_for_a_picture(tmp_path):
+    folder = write_photos(tmp_path / "in", 5)
+    train.train_patches([folder], tmp_path / "m", train.Recipe(epochs=6))
+    frames = run("patches", folder, "--model", tmp_path / "m").features()
+    assert [frame["properties"]["damaged"] for frame in frames] == [True] * 5 + [False] * 5
 
 
 def test_no_photo_is_on_both_sides_of_a_fold_and_smote_stays_inside(tmp_path, monkeypatch):

@@ -96,12 +96,19 @@ def test_the_overlay_video_keeps_time_and_shows_the_damage(tmp_path, red):
     assert after[:40, :80, 1].mean() < street(True)[:40, :80, 1].mean() - 15
 
 
-def test_a_video_cut_short_leaves_no_output(tmp_path, red):
-    video = write_video(tmp_path / "a.mp4", [street(seed=n) for n in range(60)])
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi", "a.mkv"])
+def test_a_video_cut_short_leaves_no_output(tmp_path, red, name):
+    video = write_video(tmp_path / name, [street(seed=n) for n in range(60)], codec="mpeg4")
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     outputs = "-o", tmp_path / "out.geojson", "--overlay", tmp_path / "o"
-    assert "a.mp4: is cut short" in fails("patches", video, *outputs, *red)
+    assert f"{name}: is cut short" in fails("patches", video, *outputs, *red)
     assert not (tmp_path / "out.geojson").exists() and not any((tmp_path / "o").iterdir())
+
+
+def test_clips_joined_byte_to_byte_are_not_half_scored(tmp_path, red):
+    video = clip(tmp_path / "a.ts", 12)
+    video.write_bytes(video.read_bytes() * 2)
+    assert "runs backwards" in fails("patches", video, *red)
 
 
 def test_each_clip_starts_at_its_own_time(tmp_path, red):

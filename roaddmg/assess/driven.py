@@ -86,7 +86,7 @@ def grade_driven(roads: list[Feature], frames: list[Feature]) -> list[Feature]:
     )
     columns = {
         "damage_gra": grades.tolist(),
-        "confidence": np.where((seen_m > 0) | flagged, confidence.astype(object), None).tolist(),
+        "confidence": np.where((seen_m > 0) | flagged, confidence, np.array(None)).tolist(),
         "length_m": stretches.lengths_m.round(2).tolist(),
         "seen_m": seen_m.round(2).tolist(),
         "damaged_m": [0.0] * len(lines),
@@ -150,7 +150,7 @@ def _merged(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
 
 def _outline(network: Network, starts: Floats, ends: Floats) -> shapely.Geometry:
     """A hairline polygon around spans of the network, at whose ends stretches are cut."""
-    lines = network.ruler.cut(*_merged(starts, ends)) if len(starts) else []
+    lines = network.ruler.cut(*_merged(starts, ends)) if len(starts) else shapes_of([])
     return shapely.union_all(shapely.buffer(lines, 0.01, quad_segs=1))
 
 
@@ -166,7 +166,7 @@ def _covered_m(stretches: Stretches, starts: Floats, ends: Floats) -> Floats:
 def _nearest(points: Shapes, lines: Shapes, allowed: Flags) -> Indices:
     """Each point's nearest allowed line within reach, or -1."""
     nearest = np.full(len(points), -1)
-    tree = shapely.STRtree(np.where(allowed, lines, None))
+    tree = shapely.STRtree(np.where(allowed, lines, np.array(None)))
     point, line = tree.query_nearest(points, max_distance=REACH_M, all_matches=False)
     nearest[point] = line
     return nearest

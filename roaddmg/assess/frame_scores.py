@@ -102,8 +102,7 @@ def _patch_cases(frame: Feature, label: Label) -> list[tuple[bool, bool, float]]
     assert truth is not None
     known = ~np.isnan(truth)
     scores = regrid(grid, *truth.shape)[known]
-    flagged = scores >= (frame["properties"].get("threshold") or 0.5)
-    return list(zip(truth[known] >= 0.5, flagged, scores, strict=True))
+    return list(zip(truth[known] >= 0.5, scores >= 0.5, scores, strict=True))
 
 
 class _LabelIndex:

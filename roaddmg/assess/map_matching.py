@@ -23,7 +23,8 @@ def match_legs(
     directions = unit_vectors(targets - origins)
     leg, along, _ = divide(np.zeros(len(origins)), np.hypot(*(targets - origins).T), STEP_M)
     xy = origins[leg] + directions[leg] * along[:, None]
-    points, lines = shapely.points(xy), np.where(allowed, network.lines(), None)
+    points, lines = np.asarray(shapely.points(xy)), network.lines()
+    lines[~allowed] = None
     step, edge = shapely.STRtree(lines).query(points, "dwithin", REACH_M)
 
     places = network.starts[edge] + shapely.line_locate_point(lines[edge], points[step])

@@ -18,7 +18,7 @@ PHOTO_ENDINGS = frozenset(
 )
 _CELLS = {"0": 0, "1": 1, "?": math.nan}
 _WHOLE_CLIP = {"start_s": 0, "end_s": math.inf}
-_MASK = "_mask"
+_MASK = "_mask.png"
 _WORDS = dict.fromkeys(("damage", "damaged", "1", "true", "yes"), True) | dict.fromkeys(
     ("intact", "nodamage", "undamaged", "0", "false", "no"), False
 )
@@ -59,7 +59,7 @@ def files_under(folder: Path, endings: frozenset[str]) -> list[Path]:
         for path in folder.rglob("*")
         if path.suffix.lower() in endings
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (path.stem.endswith(_MASK) or path.parent.name == "masks" or path.is_dir())
+        and not (path.name.endswith(_MASK) or path.parent.name == "masks" or path.is_dir())
     )
 
 
@@ -81,7 +81,7 @@ def _word(text: str) -> str:
 def _from_folder(folder: Path) -> Iterator[Label]:
     for path in files_under(folder, PHOTO_ENDINGS):
         places = (
-            path.with_name(f"{path.stem}{_MASK}.png"),
+            path.with_name(f"{path.stem}{_MASK}"),
             path.parent / "masks" / f"{path.stem}.png",
             path.parent.parent / "masks" / f"{path.stem}.png",
         )

@@ -62,7 +62,7 @@ def _mean_and_variance(*planes: NDArray[np.number]) -> list[Floats]:
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     """With 0/0 as 0; wherever `bottom` is 0 here, so is `top`."""
-    return top / np.maximum(bottom, np.float32(1e-12))
+    return np.asarray(top / np.maximum(bottom, 1e-12), np.float32)
 
 
 def _derivatives(squares: Floats) -> list[Floats]:

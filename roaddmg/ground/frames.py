@@ -66,7 +66,7 @@ def score_pictures(
 
     With `on_error`, a file that can't be read is passed to it and the others are still scored.
     """
-    return _Run(find_pictures(sources), settings, on_error).frames()
+    return _Run(find_pictures(sources, settings.overlay), settings, on_error).frames()
 
 
 class _Run:
@@ -86,7 +86,8 @@ class _Run:
 
     def frames(self) -> Iterator[Feature]:
         verdicts: Counter[bool | None] = Counter()
-        placed, span = 0, []
+        span: list[str] = []
+        placed = 0
         with self.pool, feature_table(self.settings.features) as self.tabulate:
             for frame in progress(self._all(), "frame"):
                 verdicts[frame["properties"]["damaged"]] += 1

@@ -32,13 +32,15 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_ENDINGS
 
 
-def find_pictures(sources: Sequence[Path]) -> list[Path]:
-    """The files named and those in the folders named, each once."""
+def find_pictures(sources: Sequence[Path], overlays: Path | None = None) -> list[Path]:
+    """The files named and those in the folders named, each once, without earlier `overlays`."""
     found: dict[Path, Path] = {}
     for source in sources:
         if not source.exists():
             raise InputError(f"{source}: no such file or folder; check the path")
         paths = files_under(source, PHOTO_ENDINGS | VIDEO_ENDINGS) if source.is_dir() else [source]
+        if overlays and source.resolve() in overlays.resolve().parents:
+            paths = [path for path in paths if overlays.resolve() not in path.resolve().parents]
         if not paths:
             raise InputError(f"{source}: has no photos or videos; check the path")
         for path in paths:

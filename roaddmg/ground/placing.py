@@ -47,7 +47,8 @@ class Placer:
         self, origin: Origin, time_s: float
     ) -> tuple[datetime | None, tuple[float, float] | None]:
         time = origin.time and origin.time + timedelta(seconds=time_s)
-        return time, origin.position or (time and self.track and self.track.position(time))
+        on_track = self.track.position(time) if time and self.track else None
+        return time, origin.position or on_track
 
     def check(self, paths: Sequence[Path]) -> None:
         """Refuse, before any scoring, what would leave every picture without a position."""

@@ -1,5 +1,6 @@
 """A photo model at work: the probability of each patch, and a verdict on the picture."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +14,8 @@ from roaddmg.models.onnx_runtime import OnnxRuntime
 
 TOP_PATCHES = 4
 """A picture's confidence is the mean of its highest patches, so one odd patch flags nothing."""
+TOP_SHARE_BY_FEATURES = 0.25
+"""Patches judged without their surroundings err in every picture, so far more must agree."""
 
 DARK = 40
 """Grey level that a tenth of a usable picture exceeds."""
@@ -37,7 +40,7 @@ class Scorer:
         self.scale = Scale(info.window, info.stride)
         if model.graph is None or not 8 <= info.stride <= info.window <= 4096:
             raise InputError("the photo model is damaged; copy or train it again")
-        self.threshold = info.thresholds.get("debris", 0.5)
+        self.threshold = info.thresholds.get("picture", 0.5)
         self._takes_features = info.inputs == list(FEATURE_NAMES)
         self._needs_features = features or self._takes_features
         self._runtime = OnnxRuntime(model.graph, threads=1)
@@ -50,7 +53,8 @@ class Scorer:
             flat = self._runtime(features.reshape(-1, len(FEATURE_NAMES)))
         else:
             flat = self._runtime(pixels[None])
-        confidence = float(np.sort(flat, axis=None)[-TOP_PATCHES:].mean())
+        top = math.ceil(flat.size * TOP_SHARE_BY_FEATURES) if self._takes_features else TOP_PATCHES
+        confidence = float(np.sort(flat, axis=None)[-top:].mean())
         grid = flat.reshape(len(pixels) // patch, -1)
         return Score(grid, confidence, why_unusable(pixels), features)
 

@@ -17,10 +17,12 @@ from roaddmg.ground.clock import parse_time
 from roaddmg.ground.scale import Pixels
 
 Packet = Any
+Stream = Any
 Chooser = Callable[[float, bool], bool]
 """Whether a frame is wanted, given its time and whether it is a keyframe. Asked in time order."""
 
 MAX_HELD_PACKETS = 300
+MAX_REORDER_S = 10
 _NAME_STAMP = re.compile(r"(?<!\d)(20\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)")
 _FIRST_REAL_YEAR = 2001
 """A clock that was never set starts in 1904, 1970 or 2000."""
@@ -77,14 +79,19 @@ def read_frames(path: Path, choose: Chooser) -> Iterator[VideoFrame]:
         decoder = stream.codec_context
         decoder.thread_type, decoder.thread_count = "AUTO", min(cores(), 8)
         wanted: dict[int, float] = {}
+        decoded = False
         for packet in _needed(_in_groups(stream, path), choose, wanted, float(stream.time_base)):
             # A frame that nothing refers to, and that isn't wanted, costs nothing to skip.
             decoder.skip_frame = "DEFAULT" if packet is None or packet.pts in wanted else "NONREF"
             for frame in decoder.decode(packet):
                 if frame.pts in wanted:
+                    decoded = True
                     yield VideoFrame(wanted.pop(frame.pts), frame)
             if packet is None:
                 decoder.flush_buffers()
+        # A recording may begin without its keyframe; more than that means damage.
+        if not decoded or max(wanted.values(), default=0) > MAX_REORDER_S:
+            raise InputError(f"{path}: has frames that can't be decoded; copy it again")
 
 
 def _needed(
@@ -115,7 +122,7 @@ def _needed(
     yield None
 
 
-def _in_groups(stream: av.VideoStream, path: Path) -> Iterator[list[Packet]]:
+def _in_groups(stream: Stream, path: Path) -> Iterator[list[Packet]]:
     """Packets in decoding order: each frame, with the later packets that are shown before it."""
     group: list[Packet] = []
     step = max(1, round(1 / ((stream.guessed_rate or 25) * stream.time_base)))
@@ -123,6 +130,10 @@ def _in_groups(stream: av.VideoStream, path: Path) -> Iterator[list[Packet]]:
     for number, packet in enumerate(packets):
         if packet.pts is None:
             packet.pts = number * step
+        if group and (group[0].pts - packet.pts) * stream.time_base > MAX_REORDER_S:
+            raise InputError(
+                f"{path}: its time runs backwards; give each clip as a file of its own"
+            )
         if group and (packet.pts > group[0].pts or len(group) > MAX_HELD_PACKETS):
             yield group
             group = []
@@ -138,7 +149,10 @@ def _in_groups(stream: av.VideoStream, path: Path) -> Iterator[list[Packet]]:
         )
 
 
-def _duration_s(stream: av.VideoStream) -> float | None:
+def _duration_s(stream: Stream) -> float | None:
+    if stream.container.format.name == "avi" and stream.frames:
+        # FFmpeg shortens an AVI's duration to fit what is left of the file.
+        return float(stream.frames * stream.time_base)
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     # The container's length may be that of its sound.
@@ -147,7 +161,7 @@ def _duration_s(stream: av.VideoStream) -> float | None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[Stream]:
     try:
         # Files only: a playlist under a video's name must not reach the network.
         options = {"protocol_whitelist": "file"}

@@ -46,7 +46,7 @@ def draw_plots(
         )
     with _plot(folder / "histogram.png", "Predicted probabilities, by true class") as axes:
         by_class = [probabilities[~truth], probabilities[truth]]
-        axes.hist(by_class, 25, (0, 1), stacked=True, color=COLOURS, label=CLASSES)
+        axes.hist(by_class, 25, range=(0, 1), stacked=True, color=COLOURS, label=CLASSES)
         axes.set(xlabel="Probability of damage", ylabel="Patches")
         axes.legend()
     with _plot(folder / "class-counts.png", "Predicted classes") as axes:

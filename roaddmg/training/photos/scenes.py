@@ -5,7 +5,7 @@ leaves neither the setting nor the picture quality as a clue to the label.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -27,7 +27,7 @@ class Scene(NamedTuple):
 def draw_scene(damaged: Sequence[Scene], intact: Sequence[Scene], rng: Generator) -> Scene:
     def pick(damage_share: float) -> Scene:
         pool = damaged if rng.random() < damage_share else intact
-        return pool[rng.integers(len(pool))]
+        return pool[int(rng.integers(len(pool)))]
 
     scene = _crop(pick(0.36), rng.uniform(0.7, 1.4), rng)
     if rng.random() < 0.45:
@@ -58,7 +58,7 @@ def _crop(scene: Scene, zoom: float, rng: Generator) -> Scene:
     matrix = matrix * [rng.choice([-1, 1]) * rng.uniform(0.85, 1.15), 1]
     offset = SIDE / 2 - matrix @ centre
 
-    def warp(array: NDArray[np.generic], step: int) -> NDArray[np.generic]:
+    def warp(array: NDArray[Any], step: int) -> NDArray[Any]:
         # OpenCV counts from the centre of the first pixel.
         affine = np.c_[matrix, offset / step + matrix @ [0.5, 0.5] - 0.5]
         side = SIDE // step

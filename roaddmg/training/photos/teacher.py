@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ class Teacher:
 
     def __init__(self, name: str = TEACHER, cache: Path | None = None) -> None:
         self._name, self._cache = name, cache
-        self._network: torch.nn.Module | None = None
+        self._network: Any = None
 
     def describe(self, photos: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float16]]:
         """For each photo, rows × columns × features."""

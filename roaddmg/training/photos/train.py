@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.metrics import roc_curve
 
 from roaddmg.assess.frame_scores import binary_scores
 from roaddmg.core.errors import InputError, require
@@ -17,6 +18,7 @@ from roaddmg.core.files import check_output
 from roaddmg.core.jobs import cores, digest
 from roaddmg.ground.features import FEATURE_NAMES, patch_features
 from roaddmg.ground.scale import Scale
+from roaddmg.ground.scorer import Scorer
 from roaddmg.models.file import Model, ModelInfo, load_model, save_model
 from roaddmg.models.network import load_weights, weights_of
 from roaddmg.nets.mobilenet import MobileNetV4
@@ -87,7 +89,7 @@ def train_patches(
         recipe.arch,
         window=SCALE.short_side,
         stride=SCALE.patch,
-        thresholds={"debris": 0.5},
+        thresholds={"picture": 0.5},
         training=training,
         licence=recipe.licence,
     )
@@ -132,10 +134,25 @@ def _train_mlp(
         training=info.training | {"epochs": recipe.epochs, "cross_validation": scores},
     )
     graph = to_onnx(classifier, torch.zeros(2, len(FEATURE_NAMES)), {0: "patches"})
-    model = Model(info, weights_of(classifier), graph)
+    model = _calibrated(Model(info, weights_of(classifier), graph), examples)
     if plots:
         draw_plots(plots, patches, probabilities, model, examples, recipe.seed)
     return model
+
+
+def _calibrated(model: Model, examples: Sequence[Example]) -> Model:
+    """With the threshold that best parts whole training photos, if there are some of each class."""
+    photos = [example for example in examples if len(example.pixels) > SCALE.patch]
+    damaged = [photo.label.damaged for photo in photos]
+    if len(set(damaged)) < 2:
+        return model
+    scorer = Scorer(model)
+    alarms, hits, levels = roc_curve(
+        damaged, [scorer(p.pixels).confidence for p in photos], drop_intermediate=False
+    )
+    best = 1 + np.argmax((hits - alarms)[1:])
+    thresholds = {"picture": round(float(levels[best : best + 2].mean()), 4)}
+    return replace(model, info=replace(model.info, thresholds=thresholds))
 
 
 def _draw_patches(

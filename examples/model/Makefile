@@ -1,0 +1,92 @@
+# Rebuilds the shipped road model (`make model`) and the figures of its card (`make figures`).
+# Needs roaddmg[train] and ROADDMG_DATA; docs/model.md describes the data. Interrupted work resumes.
+
+ROADDMG_DATA ?= $(error set ROADDMG_DATA to the folder of real data)
+BUILD ?= build
+STEPS ?= 5000
+FOLD_STEPS ?= 1200
+
+SHELL := bash
+.SHELLFLAGS := -o pipefail -ec
+.SECONDARY:
+.SECONDEXPANSION:
+.PHONY: model figures thresholds
+
+QUAKES = $(ROADDMG_DATA)/earthquakes
+INTACT = $(ROADDMG_DATA)/intact-roads
+TILES = $(BUILD)/tiles
+SHIPPED = ../../roaddmg/models/weights/roads.safetensors
+LICENCE = Non-commercial use only: trained on imagery with non-commercial or unstated terms
+
+# Each place's share of the crops, for these sets in turn. Places without roads are not painted.
+KINDS = after lookalikes before alarms painted
+antakya = 20 3 4 2 3
+adiyaman = 24 6 5 3 4
+turkoglu = 4 1 1 0.5 1
+gaziantep = 1.5 1 1 0.5 0.5
+la-guaira = 8 1.5 1.5 0.5
+palu = 3 0.2 0.7 0.2
+ELSEWHERE = us-urban-50cm massachusetts-100cm us-urban-30cm
+ELSEWHERE_WEIGHTS = 4 1.5 1.5
+
+places.all = antakya adiyaman turkoglu gaziantep la-guaira palu
+places.without-adiyaman = antakya turkoglu la-guaira
+places.without-antakya = adiyaman gaziantep la-guaira palu
+FOLDS = $(BUILD)/without-adiyaman.safetensors $(BUILD)/without-antakya.safetensors
+
+model: $(BUILD)/all.safetensors
+	cp $< $(SHIPPED)
+
+figures: $(FOLDS) $(TILES)/la-guaira-after/samples.geojson
+	python figures.py $(BUILD)
+
+# Prints what thresholds.txt holds.
+thresholds: $(FOLDS)
+	python calibrate.py $(BUILD)
+
+# Tiles
+
+roads = $(addprefix --roads ,$(wildcard $(QUAKES)/$*/roads.shp))
+# No model leaves La Guaira out, so its validation area is never trained on.
+unlabelled = labels/$*/unsure.geojson $(if $(filter la-guaira,$*),labels/$*/validation.geojson)
+after = roaddmg tile $(QUAKES)/$*/after-*.tif $(roads) --damage labels/$*/debris.geojson --fringe 1 \
+	--area labels/$*/viewed.geojson $(addprefix --ignore ,$(unlabelled))
+before = roaddmg tile $(QUAKES)/$*/before-*.tif $(roads) --intact
+into = --split train -o $(@D) > /dev/null
+# $(call paint,SOURCES AND MASK OPTIONS,TEXTURES)
+paint = roaddmg mask $1 --variants 1 --axes 15 60 -o $(@D).masks \
+	| roaddmg inpaint $(addprefix --textures ,$2) -o $(@D).painted | roaddmg tile $(into)
+BORROWED = $(ROADDMG_DATA)/textures $(TILES)/la-guaira-after
+
+$(TILES)/%-after/samples.geojson:
+	$(after) $(into)
+$(TILES)/%-lookalikes/samples.geojson:
+	$(after) --near labels/$*/lookalikes.geojson --size 288 $(into)
+$(TILES)/%-before/samples.geojson:
+	$(before) $(into)
+$(TILES)/%-alarms/samples.geojson:
+	$(before) --near labels/$*/alarms.geojson --size 288 $(into)
+$(TILES)/%-painted/samples.geojson: $(addsuffix /samples.geojson,$(TILES)/%-after $(TILES)/%-before $(TILES)/la-guaira-after)
+	$(call paint,$(TILES)/$*-after $(TILES)/$*-before --ellipses 2 5,$(BORROWED) $(TILES)/$*-after)
+$(TILES)/us-urban-50cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson
+	$(call paint,$(INTACT)/us-urban-50cm $(INTACT)/deepglobe-50cm,$(BORROWED))
+$(TILES)/massachusetts-100cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson
+	$(call paint,$(INTACT)/massachusetts-100cm --resolution 1,$(BORROWED))
+$(TILES)/us-urban-30cm/samples.geojson:
+	$(call paint,$(INTACT)/us-urban-30cm --resolution 0.3 --ellipses 1 2)
+
+# Models
+
+kinds = $(wordlist 1,$(words $($1)),$(KINDS))
+sets = $(foreach place,$(places.$1),$(addprefix $(place)-,$(call kinds,$(place)))) $(ELSEWHERE)
+weights = $(foreach place,$(places.$1),$($(place))) $(ELSEWHERE_WEIGHTS)
+distilled = $(filter %-after antakya-before turkoglu-before,$(call sets,$1))
+
+$(BUILD)/%.trained.safetensors: $$(foreach set,$$(call sets,$$*),$(TILES)/$$(set)/samples.geojson)
+	cd $(TILES) && roaddmg train $(call sets,$*) --weights $$(echo $(call weights,$*) | tr ' ' ,) \
+		$(addprefix --distil ,$(call distilled,$*)) --arch compact \
+		--steps $(if $(filter all,$*),$(STEPS),$(FOLD_STEPS)) -o ../$(@F)
+
+$(BUILD)/%.safetensors: $(BUILD)/%.trained.safetensors thresholds.txt
+	roaddmg export $< $(foreach set,$(filter %-after,$(call sets,$*)),--int8 $(TILES)/$(set)) \
+		$(addprefix --threshold ,$(shell cat thresholds.txt)) --licence '$(LICENCE)' -o $@

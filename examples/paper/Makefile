@@ -36,11 +36,11 @@ else ifeq ($(SCALE),small)
   CEMS ?= $(DATA)/earthquakes/antakya/cems.shp
   ROADS ?= $(DATA)/earthquakes/antakya/roads.shp
   IMAGES ?= $(DATA)/earthquakes/antakya/after-1.tif
-  MASK ?= --variants 1 --ellipses 2 4
+  MASK ?= --variants 1 --ellipses 3 5
   INPAINT ?= --engine paste --textures $(DATA)/textures
-  TILE ?= --size 80
-  TRAIN ?= --steps 400 --batch-size 6 --crop 64 --rate 0.003
-  MODELS ?= u2net-rgb u2net vrd-u2net
+  TILE ?= --size 50 --resolution 1
+  TRAIN ?= --steps 450 --batch-size 6 --crop 48 --rate 0.002
+  MODELS ?= u2net vrd-u2net u2net-rgb
   SIZE ?= -lite
 else
   $(error SCALE is full or small)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from networks import place, road
 
 from roaddmg.assess import access_clearing
-from roaddmg.assess.access import assess_access
+from roaddmg.assess.access.reach import assess_access
 from roaddmg.core.features import BLOCKING, DESTROYED, GRADE_COLOURS, NO_VISIBLE_DAMAGE
 
 # Jittered, so that no two routes tie.

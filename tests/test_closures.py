@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from networks import at, collection, in_metres, road
 
-from roaddmg.assess.closures import close_roads
+from roaddmg.assess.access.closures import close_roads
 from roaddmg.core.features import BLOCKING, DAMAGED, DESTROYED, NO_VISIBLE_DAMAGE, POSSIBLY_DAMAGED
 from roaddmg.geo.shapes import shapes_of
 from roaddmg.geo.vectors import read_layer

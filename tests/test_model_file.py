@@ -49,7 +49,8 @@ def test_shipped_models_are_small_and_open_without_torch(name):
     assert (SHIPPED / f"{name}.safetensors").stat().st_size <= 15e6
     check = (
         "import sys; from roaddmg.models.file import load_model; "
-        f"m = load_model({name!r}); assert m.graph and m.info.licence and 'torch' not in sys.modules"
+        f"m = load_model({name!r}); "
+        "assert m.graph and m.info.licence and 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 

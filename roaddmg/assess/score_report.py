@@ -58,7 +58,7 @@ def format_road_scores(scores: dict[str, Any]) -> str:
 
 
 def check_plot(path: Path) -> None:
-    require("train", "matplotlib")
+    require("plot", "matplotlib")
     if path.suffix.lower() not in _PLOT_ENDINGS:
         raise OutputError(f"{path}: is not a picture's name; end it in {', '.join(_PLOT_ENDINGS)}")
 

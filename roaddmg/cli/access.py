@@ -91,9 +91,9 @@ def command(
         raise click.UsageError("A Shapefile cannot hold roads and places; write a .gpkg.")
     if ranking and ranking.resolve() == (output or Path("-")).resolve():
         raise click.UsageError("--ranking needs a file of its own.")
-    from roaddmg.assess.access import assess_access
-    from roaddmg.assess.access_report import REACH_STYLE, format_access
-    from roaddmg.assess.access_rim import read_outlines
+    from roaddmg.assess.access.reach import assess_access
+    from roaddmg.assess.access.report import REACH_STYLE, format_access
+    from roaddmg.assess.access.rim import read_outlines
     from roaddmg.geo.places import place_at, read_places
     from roaddmg.geo.vectors import check_stream_output, read_stream, write_stream
 

@@ -59,8 +59,8 @@ def command(
     """
     if stops and (not router or len(stops) < 2):
         raise click.UsageError("Give --stop at least twice, and with --for.")
-    from roaddmg.assess.closures import close_roads
-    from roaddmg.assess.closures_requests import REQUESTS
+    from roaddmg.assess.access.closures import close_roads
+    from roaddmg.assess.access.routers import REQUESTS
     from roaddmg.core.files import write_bytes
     from roaddmg.geo.vectors import check_stream_output, read_stream, write_stream
 

@@ -73,9 +73,9 @@ def command(
     """
     from roaddmg.core.files import check_output
     from roaddmg.geo.vectors import check_stream_output, write_stream
-    from roaddmg.ground.frames import Settings, score_pictures
+    from roaddmg.ground.frames import PatchSettings, score_pictures
 
-    chosen = Settings(**settings)
+    chosen = PatchSettings(**settings)
     inputs = [*sources, *chosen.tracks, chosen.model]
     check_stream_output(output, inputs)
     if chosen.features:

@@ -70,9 +70,9 @@ def command(
     if recipe["arch"] == "mobilenet" and plots:
         raise click.UsageError("--plots needs --arch mlp38; measure others with patches | score.")
     require("train", "torch", "imblearn", "matplotlib", "onnx")
-    from roaddmg.training.photos.train import Recipe, train_patches
+    from roaddmg.training.photos.train import PatchRecipe, train_patches
 
     if recipe["arch"] == "mlp38":
         plots = plots or output.with_name(f"{output.stem}-plots")
-    record = train_patches(sources, output, Recipe(**recipe), plots=plots, work_dir=work_dir)
+    record = train_patches(sources, output, PatchRecipe(**recipe), plots=plots, work_dir=work_dir)
     click.echo(json.dumps(record, indent=2))

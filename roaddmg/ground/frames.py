@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Settings:
+class PatchSettings:
     """The options of `roaddmg patches`."""
 
     model: StrPath = "photos"
@@ -59,7 +59,7 @@ class Settings:
 
 def score_pictures(
     sources: Sequence[Path],
-    settings: Settings,
+    settings: PatchSettings,
     on_error: Callable[[InputError], None] | None = None,
 ) -> Iterator[Feature]:
     """A frame for each photo and each sampled moment of a video, made as they are asked for.
@@ -71,7 +71,10 @@ def score_pictures(
 
 class _Run:
     def __init__(
-        self, paths: list[Path], settings: Settings, on_error: Callable[[InputError], None] | None
+        self,
+        paths: list[Path],
+        settings: PatchSettings,
+        on_error: Callable[[InputError], None] | None,
     ) -> None:
         self.paths, self.settings, self.on_error = paths, settings, on_error
         track = read_track(settings.tracks) if settings.tracks else None

@@ -1,4 +1,4 @@
-"""The default network: a pretrained MobileNetV4 under a narrow feature pyramid (Lin et al. 2017)."""
+"""The default network: MobileNetV4 under a narrow feature pyramid (Lin et al. 2017)."""
 
 from torch import Tensor, nn
 from torch.nn import functional

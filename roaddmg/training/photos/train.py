@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PatchRecipe:
     """The options of `roaddmg train-patches`."""
 
     arch: str = "mlp38"
@@ -53,7 +53,7 @@ class Recipe:
 def train_patches(
     sources: Sequence[Path],
     output: Path,
-    recipe: Recipe,
+    recipe: PatchRecipe,
     *,
     plots: Path | None = None,
     work_dir: Path | None = None,
@@ -122,7 +122,7 @@ def _train_mlp(
     info: ModelInfo,
     examples: Sequence[Example],
     damage: Sequence[NDArray[np.float32]],
-    recipe: Recipe,
+    recipe: PatchRecipe,
     plots: Path | None,
 ) -> Model:
     patches = _draw_patches(examples, damage, recipe)
@@ -156,7 +156,7 @@ def _calibrated(model: Model, examples: Sequence[Example]) -> Model:
 
 
 def _draw_patches(
-    examples: Sequence[Example], damage: Sequence[NDArray[np.float32]], recipe: Recipe
+    examples: Sequence[Example], damage: Sequence[NDArray[np.float32]], recipe: PatchRecipe
 ) -> Patches:
     rng = np.random.default_rng(recipe.seed)
     _, groups = np.unique([example.group for example in examples], return_inverse=True)
@@ -179,7 +179,7 @@ def _train_student(
     examples: Sequence[Example],
     tokens: Sequence[NDArray[np.float16]],
     damage: Sequence[NDArray[np.float32]],
-    recipe: Recipe,
+    recipe: PatchRecipe,
     work_dir: Path | None,
 ) -> Model:
     torch.manual_seed(recipe.seed)

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from roaddmg.assess.access_graph import NOWHERE, graded_network
-from roaddmg.assess.access_ranking import (
+from roaddmg.assess.access.graph import NOWHERE, graded_network
+from roaddmg.assess.access.ranking import (
     RANK_FIELDS,
     RankBy,
     gains_by_part,
     rank_blockages,
 )
-from roaddmg.assess.access_rim import MAIN, RIM_M, TERTIARY, Rim
-from roaddmg.assess.access_routes import (
+from roaddmg.assess.access.rim import MAIN, RIM_M, TERTIARY, Rim
+from roaddmg.assess.access.routes import (
     BLOCKED,
     CUT_OFF,
     REACHES,

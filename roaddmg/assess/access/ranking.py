@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from roaddmg.assess.access_clearing import clearing_order
-from roaddmg.assess.access_graph import Graph
-from roaddmg.assess.access_routes import BLOCKED, CUT_OFF, UNKNOWN, Routes
+from roaddmg.assess.access.clearing import clearing_order
+from roaddmg.assess.access.graph import Graph
+from roaddmg.assess.access.routes import BLOCKED, CUT_OFF, UNKNOWN, Routes
 from roaddmg.assess.network import Network
 from roaddmg.core.features import Feature
 from roaddmg.geo.ruler import sum_per

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import groupby, islice
 
-from roaddmg.assess.access import Access
-from roaddmg.assess.access_ranking import RANK_FIELDS
-from roaddmg.assess.access_routes import REACHES
+from roaddmg.assess.access.ranking import RANK_FIELDS
+from roaddmg.assess.access.reach import Access
+from roaddmg.assess.access.routes import REACHES
 from roaddmg.core.features import Feature
 from roaddmg.geo.places import list_places
 from roaddmg.geo.styles import Style

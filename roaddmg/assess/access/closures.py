@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 import shapely
 
-from roaddmg.assess.access_graph import graded_network
+from roaddmg.assess.access.graph import graded_network
 from roaddmg.assess.network import Network
 from roaddmg.core.features import BLOCKING, Feature
 from roaddmg.geo.places import list_places

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roaddmg.assess.access_graph import Graph
+from roaddmg.assess.access.graph import Graph
 from roaddmg.geo.shapes import Flags, Floats, Indices
 
 REACHES = ("open", "unknown", "cut off", "unconnected", "blocked")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csgraph
 
-from roaddmg.assess.access_graph import sparse_graph
+from roaddmg.assess.access.graph import sparse_graph
 from roaddmg.assess.network import groups_of
 from roaddmg.geo.ruler import largest_per, sum_per
 from roaddmg.geo.shapes import Flags, Floats, Indices

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from roaddmg.assess.access_graph import Graph
+from roaddmg.assess.access.graph import Graph
 from roaddmg.assess.network import SNAP_M, Network
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature

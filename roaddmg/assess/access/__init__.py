@@ -1,0 +1,1 @@
+"""Who can be reached, what to clear first, and what routers should avoid."""

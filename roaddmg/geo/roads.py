@@ -14,10 +14,8 @@ from roaddmg.core.features import Feature, users_fields
 from roaddmg.core.files import StrPath
 from roaddmg.geo.frames import MetricFrame, describe_extent
 from roaddmg.geo.layers import extent_of, is_geojson, joined, load_layer
-from roaddmg.geo.road_tags import carriageway_width_m, is_tunnel, reasons_to_leave_out
+from roaddmg.geo.road_tags import reasons_to_leave_out
 from roaddmg.geo.shapes import LINES, first_of_each, gather, geometries_of, parts_of
-
-__all__ = ["carriageway_width_m", "is_tunnel", "read_roads"]
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,8 @@ from roaddmg.geo.grid import Grid
 from roaddmg.geo.imagery import Image, describe_image
 from roaddmg.geo.prior import draw_prior
 from roaddmg.geo.resampling import read_image
-from roaddmg.geo.roads import carriageway_width_m, is_tunnel, read_roads
+from roaddmg.geo.road_tags import carriageway_width_m, is_tunnel
+from roaddmg.geo.roads import read_roads
 from roaddmg.geo.shapes import Floats, Shapes, geometries_of, shapes_of
 from roaddmg.synthesis.scenes import Scene, SceneJob, find_images
 

@@ -4,7 +4,7 @@
 ROADDMG_DATA ?= $(error set ROADDMG_DATA to the folder of real data)
 BUILD ?= build
 STEPS ?= 5000
-FOLD_STEPS ?= 1200
+FOLD_STEPS ?= 900
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec

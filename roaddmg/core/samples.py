@@ -122,10 +122,11 @@ def check_size(path: StrPath, plane: Pixels | Mask, shape: tuple[int, ...]) -> N
 
 def write_png(path: StrPath, pixels: Pixels | Mask) -> None:
     """Write an RGB image or a plane."""
-    if pixels.ndim == 3:
-        _, data = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), _UNCOMPRESSED)
+    values = pixels.astype(np.uint8, copy=False)
+    if values.ndim == 3:
+        _, data = cv2.imencode(".png", cv2.cvtColor(values, cv2.COLOR_RGB2BGR), _UNCOMPRESSED)
     else:
-        _, data = cv2.imencode(".png", pixels.astype(np.uint8), _UNFILTERED)
+        _, data = cv2.imencode(".png", values, _UNFILTERED)
     write_bytes(path, data.tobytes())
 
 

@@ -1,6 +1,7 @@
 """The paper's engine: text-guided inpainting with diffusers (Qu et al. 2026, 2.1.2)."""
 
 import logging
+import warnings
 from collections import defaultdict
 from dataclasses import asdict
 from functools import cached_property
@@ -117,6 +118,7 @@ class DiffusionPainter:
         import transformers
 
         if not _log.isEnabledFor(logging.DEBUG):
+            warnings.filterwarnings("ignore", module="huggingface_hub")
             for library in (diffusers, transformers):
                 library.utils.logging.set_verbosity_error()
                 library.utils.logging.disable_progress_bar()

@@ -18,7 +18,7 @@ def quilt(family: Family, shape: tuple[int, int], rng: np.random.Generator) -> F
     rows, columns = shape[0] // side + 2, shape[1] // side + 2
     hump = np.sin(np.pi * (np.arange(side, dtype=np.float32) + 0.5) / side)
     humps = np.tile(np.outer(hump, hump), (rows, columns))
-    mean = np.mean([chip[::4, ::4].mean((0, 1)) for chip in chips], 0, np.float32)
+    mean = np.asarray(np.mean([chip[::4, ::4].mean((0, 1)) for chip in chips], 0, np.float32))
     total = np.zeros((3, *shape), np.float32)
     energy = np.zeros(shape, np.float32)
     for layer in range(_LAYERS):

@@ -62,8 +62,8 @@ def measure(original: Pixels, generated: Pixels, mask: Mask) -> Measures:
     sharpness = (mean["fine"] - 0.05) / mean["coarse"]
     texture = sharpness / (mean["fine_before"] / mean["coarse_before"])
     boundary = mean["edge"] / max(mean["inner"], mean["edge_before"])
-    values = texture, boundary, _drift(original, generated, mask), mean["change"] - 0.05
-    return Measures(*(round(float(value), 3) for value in values))
+    figures = texture, boundary, _drift(original, generated, mask), mean["change"] - 0.05
+    return Measures(*(round(float(figure), 3) for figure in figures))
 
 
 def _observations(before: Field, after: Field, part: Mask) -> dict[str, Field]:

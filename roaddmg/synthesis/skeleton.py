@@ -20,7 +20,7 @@ def centre_line(road: Mask) -> Mask:
     while before != (before := cv2.countNonZero(line)):
         for odd in (False, True):
             around = cv2.filter2D(line, -1, _NEIGHBOURS, borderType=cv2.BORDER_CONSTANT)
-            line &= cv2.LUT(around, _survivors(odd))
+            line &= cv2.LUT(around, _survivors(odd)).astype(np.uint8, copy=False)
     return line[margin:-margin, margin:-margin] > 0
 
 

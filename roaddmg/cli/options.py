@@ -31,7 +31,7 @@ def verbosity(function: F) -> F:
             *names,
             is_flag=True,
             expose_value=False,
-            callback=lambda _ctx, _param, given, level=level: given and _log.setLevel(level),
+            callback=lambda _ctx, _param, given, to=level: _log.setLevel(to) if given else None,
             help=text,
         )(function)
     return function

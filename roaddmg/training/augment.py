@@ -74,7 +74,7 @@ def noise(size: int, rng: Generator, cells: int, octaves: int, roughness: float 
     for octave in range(octaves):
         side = min(size, (cells << octave) + 1)
         total = cv2.resize(total, (side, side), interpolation=cv2.INTER_CUBIC)
-        total += roughness**octave * rng.standard_normal((side, side), np.float32)
+        total = total + roughness**octave * rng.standard_normal((side, side), np.float32)
     total = cv2.resize(total, (size, size), interpolation=cv2.INTER_CUBIC)
     return np.asarray((total - total.min()) / (np.ptp(total) + 1e-6))
 

@@ -65,4 +65,4 @@ class Corrections:
         padded = np.pad(pixels, ((0, -height % 32), (0, -width % 32), (0, 0)), "reflect")
         plane = self._runtime(padded[None])[0, self._info.outputs.index("debris")]
         smooth = cv2.GaussianBlur(cv2.resize(plane, padded.shape[1::-1]), (0, 0), 3)
-        return smooth[:height, :width]
+        return np.asarray(smooth[:height, :width])

@@ -84,7 +84,7 @@ def fit(
         _log.info("resuming at step %d of %d", state.step, steps)
     if process.share.total > 1:
         objective = DistributedDataParallel(objective, find_unused_parameters=True)
-    loader = DataLoader(
+    loader: DataLoader[Any] = DataLoader(
         batches,  # type: ignore[arg-type]
         batch_size=None,
         sampler=range(state.step, steps),

@@ -56,4 +56,4 @@ def tile_samples(
 
 def tile_starts(length: int, size: int) -> list[int]:
     """Where tiles begin so that they cover `length`, overlapping as little as they can."""
-    return np.linspace(0, max(0, length - size), math.ceil(length / size), dtype=int).tolist()
+    return list(map(int, np.linspace(0, max(0, length - size), math.ceil(length / size))))

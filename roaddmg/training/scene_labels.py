@@ -47,7 +47,7 @@ class Stencil:
         return shapely.STRtree(self.shapes)
 
     def on(self, grid: Grid) -> Shapes:
-        return self.shapes[np.sort(self._tree.query(grid.box, "intersects"))]
+        return np.asarray(self.shapes[np.sort(self._tree.query(grid.box, "intersects"))])
 
     def draw(self, grid: Grid) -> Mask:
         plane = np.zeros(grid.shape, np.uint8)

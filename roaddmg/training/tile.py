@@ -24,7 +24,7 @@ def read_tile(sample: Feature, resolution_m: float) -> Tile:
     size = tuple(max(1, round(side * factor)) for side in image.shape[1::-1])
     if size == image.shape[1::-1]:
         return Tile(image, planes)
-    resized = np.asarray(cv2.resize(planes, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    resized = np.asarray(cv2.resize(planes, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
     # Nearest neighbour would break a line one pixel wide.
     prior = cv2.resize(planes[..., 3].astype(np.float32), size, interpolation=cv2.INTER_AREA)
     resized[..., 3] = prior > min(factor, 1) / 2

@@ -45,7 +45,7 @@ def visibility(image: Pixels, debris: Pixels) -> Pixels:
     rough = blur(np.abs(green - blur(green, 1.2)), 1.5) > 0.07 * blur(green, 1.5)
     wooded = (blur((leafy & rough).astype(np.float32), 0.7) > 0.6).astype(np.uint8)
     closed = cv2.morphologyEx(wooded, cv2.MORPH_OPEN, _CANOPY_DISC)
-    canopy = np.where(closed, 1, UNKNOWN * (cv2.dilate(closed, _CANOPY_DISC) & leafy))
+    canopy = np.where(closed, 1, UNKNOWN * ((cv2.dilate(closed, _CANOPY_DISC) > 0) & leafy))
     hidden = cv2.resize(canopy.astype(np.uint8), debris.shape[::-1], None, 0, 0, cv2.INTER_NEAREST)
     return np.where(debris == UNKNOWN, UNKNOWN, hidden).astype(np.uint8)
 

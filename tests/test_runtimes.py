@@ -11,6 +11,7 @@ from painted import Town, area_of
 from roaddmg.core.errors import RoaddmgError
 from roaddmg.models.file import Model, ModelInfo, save_model
 from roaddmg.models.runtime import load_runtime
+from roaddmg.models.windows import in_windows
 
 torch = pytest.importorskip("torch")
 
@@ -94,3 +95,20 @@ def test_a_gpu_agrees_with_the_cpu_or_is_refused(model, tmp_path, device):
         assert np.abs(found - load_runtime(model, "cpu")(PIXELS)).max() < 0.01
     else:
         assert "--device cpu" in fails(*Town(tmp_path).command("a.tif", "--device", device))
+
+
+@pytest.mark.parametrize(("window", "stride"), [(32, 4), (48, 1), (50, 4), (100, 1)])
+def test_small_windows_join_without_seams(window, stride):
+    sides = set()
+
+    def copying(batch):
+        sides.update(batch.shape[1:3])
+        planes = batch[:, ::stride, ::stride].transpose(0, 3, 1, 2).astype(np.float32)
+        planes[..., [0, -1], :] = planes[..., [0, -1]] = -1
+        return planes
+
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 96, 288, 3), np.uint8)
+    info = ModelInfo("roads", "compact", window=window, stride=stride)
+    joined = in_windows(copying, info)(pixels)
+    assert np.array_equal(joined, pixels[:, ::stride, ::stride].transpose(0, 3, 1, 2))
+    assert max(sides) < window + 16

@@ -24,7 +24,7 @@ from roaddmg.core.samples import (
     streams_in,
 )
 from roaddmg.models.file import ModelInfo
-from roaddmg.models.runtime import Runtime
+from roaddmg.models.windows import Runtime
 from roaddmg.nets.registry import ARCHITECTURES
 
 RASTER_SUFFIXES = (".png", ".tif", ".tiff", ".vrt")

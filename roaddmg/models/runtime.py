@@ -3,17 +3,11 @@
 import os
 import platform
 import shutil
-from collections.abc import Callable
 from importlib.util import find_spec
-
-import numpy as np
-from numpy.typing import NDArray
 
 from roaddmg.core.errors import RoaddmgError, require
 from roaddmg.models.file import Model
-
-Runtime = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
-"""N×H×W×inputs in, N×roles×(H/stride)×(W/stride) out. Several threads may call it at once."""
+from roaddmg.models.windows import SMALL_WINDOW, Runtime, in_windows
 
 GPU_BATCH = 8
 
@@ -34,6 +28,11 @@ def choose_device(name: str) -> str:
 
 
 def load_runtime(model: Model, device: str) -> Runtime:
+    runtime = _engine(model, device)
+    return in_windows(runtime, model.info) if model.info.window < SMALL_WINDOW else runtime
+
+
+def _engine(model: Model, device: str) -> Runtime:
     """On a CPU, each call takes one core: blocks side by side scale better than threads within."""
     if device == "cpu" and model.graph:
         from roaddmg.models.onnx_runtime import OnnxRuntime

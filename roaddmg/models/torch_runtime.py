@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from roaddmg.core.errors import RoaddmgError
 from roaddmg.models.file import Model
 from roaddmg.models.network import load_network
-from roaddmg.models.runtime import Runtime
+from roaddmg.models.windows import Runtime
 
 _log = logging.getLogger(__name__)
 

@@ -71,7 +71,7 @@ def train(
     record |= {"teacher": teacher} if distil else {}
     info = replace(
         info,
-        window=recipe.crop,
+        window=max(recipe.crop, start.info.window if start else 0),
         training=record | ({"started_from": info.training} if start else {}),
     )
     network = load_network(replace(start, info=info)) if start else RoleNetwork(info)

@@ -119,5 +119,5 @@ def test_a_mangled_track_gives_a_track_or_one_clear_error(tmp_path_factory, text
 def test_real_tracks(data):
     track = read_track([data / "camera/drive.gpx"])
     assert track.position(track.start) and track.end > track.start
-    with pytest.raises(InputError, match="no points with both a time"):
-        read_track([data / "camera/untimed.gpx"])
+    partly_timed = read_track([data / "camera/untimed.gpx"])
+    assert str(partly_timed) == "2010-08-05T16:22:52Z to 2010-08-05T16:23:49Z"

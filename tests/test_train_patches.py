@@ -56,7 +56,7 @@ def test_masks_teach_where_the_damage_is_and_a_seed_repeats(tmp_path):
         write_photo(tmp_path / f"in/{n}_mask.png", np.uint8([[255, 0], [0, 0]]))
     for name in "ab":
         record = train.train_patches(
-            [tmp_path / "in"], tmp_path / name, train.PatchRecipe(epochs=6)
+            [tmp_path / "in"], tmp_path / name, train.PatchRecipe(epochs=2)
         )
     assert record["cross_validation"]["roc_auc"] > 0.9
     assert record["cross_validation"]["damaged_share"] == pytest.approx(0.25, abs=0.1)
@@ -65,7 +65,7 @@ def test_masks_teach_where_the_damage_is_and_a_seed_repeats(tmp_path):
 
 def test_whole_photos_set_the_threshold_for_a_picture(tmp_path):
     folder = write_photos(tmp_path / "in", 5)
-    train.train_patches([folder], tmp_path / "m", train.PatchRecipe(epochs=6))
+    train.train_patches([folder], tmp_path / "m", train.PatchRecipe(epochs=2))
     frames = run("patches", folder, "--model", tmp_path / "m").features()
     assert [frame["properties"]["damaged"] for frame in frames] == [True] * 5 + [False] * 5
 

@@ -22,7 +22,7 @@ DARK = 40
 FLAT = 2.0
 """Local contrast, in grey levels, that a quarter of a usable picture exceeds."""
 SHARP = 0.4
-"""Share of the edge energy that a further blur removes (after Crete et al. 2007)."""
+"""Share of the edge energy that a further blur removes."""
 
 
 class Score(NamedTuple):

@@ -101,10 +101,12 @@ def fit(
     net = classifier.net
     optimiser = torch.optim.AdamW(net.parameters(), 2e-3, fused=True)
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=PLATEAU_PATIENCE)
+    # A small set gets smaller batches, or an epoch would be a single step.
+    batches = max(len(features) // BATCH, min(len(features) // 16, 8), 1)
     best, best_epoch, lowest = classifier, epochs, float("inf")
     for epoch in progress(range(1, epochs + 1), "epoch"):
         net.train()
-        for rows in torch.randperm(len(features)).tensor_split(max(len(features) // BATCH, 1)):
+        for rows in torch.randperm(len(features)).tensor_split(batches):
             optimiser.zero_grad()
             loss(net(features[rows]), damaged[rows]).backward()
             optimiser.step()

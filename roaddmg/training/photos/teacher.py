@@ -44,7 +44,8 @@ class Teacher:
 
     @torch.inference_mode()
     def _tokens(self, pixels: NDArray[np.uint8]) -> NDArray[np.float16]:
-        network = self._network = self._network or _load(self._name)
+        self._network = self._network or _load(self._name)
+        network: Any = self._network
         side = network.config.patch_size
         rows, columns = pixels.shape[0] // CELL, pixels.shape[1] // CELL
         resized = cv2.resize(pixels, (columns * side, rows * side), interpolation=cv2.INTER_AREA)

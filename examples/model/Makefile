@@ -37,10 +37,11 @@ FOLDS = $(BUILD)/without-adiyaman.safetensors $(BUILD)/without-antakya.safetenso
 model: $(BUILD)/all.safetensors
 	cp $< $(SHIPPED)
 
-figures: $(FOLDS) $(TILES)/la-guaira-after/samples.geojson
+figures: $(FOLDS)
 	python figures.py $(BUILD)
+	python adapting.py $(BUILD)
 
-# Prints what thresholds.txt holds.
+# Prints thresholds.txt anew: the tolerance, the area and `possibly` are kept, the rest fitted.
 thresholds: $(FOLDS)
 	python calibrate.py $(BUILD)
 

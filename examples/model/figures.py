@@ -17,7 +17,6 @@ from places import (
     flagged_share,
     found,
     labelled,
-    moved,
     scored,
     shift_of,
     validation,

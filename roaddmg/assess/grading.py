@@ -105,16 +105,13 @@ def _rubble_along(stretches: Stretches, damage: Patches, traces: Patches) -> lis
     )
     stretch = seen[step]
     steps = np.maximum(np.bincount(stretch, minlength=count), 1)
-    blurs = blurred_rubble(
+    on, around = blurred_rubble(
         stretches.network.ruler.points_at(places),
         np.concatenate([damage.shapes, traces.shapes]),
         np.concatenate([damage.confidence, traces.confidence]),
     )
-    return [
-        summary
-        for blur in blurs
-        for summary in (largest_per(stretch, blur, count), sum_per(stretch, blur, count) / steps)
-    ]
+    means = (sum_per(stretch, blur, count) / steps for blur in (on, around))
+    return [largest_per(stretch, on, count), *means]
 
 
 def _whole_features(found: Survey) -> list[Feature]:

@@ -36,9 +36,8 @@ class Evidence(NamedTuple):
     on_peak: Floats
     on_mean: Floats
     """Rubble blurred by 8 m, 0–1: its peak and its mean along the stretch."""
-    around_peak: Floats
     around_mean: Floats
-    """The same, blurred by 40 m."""
+    """Rubble blurred by 40 m: its mean along the stretch."""
 
 
 class Rule(NamedTuple):
@@ -53,7 +52,7 @@ class Rule(NamedTuple):
     possibly: float = 0.4
     """The confidence that makes a stretch Possibly damaged without debris on its carriageway."""
     bias: float = -5.0
-    weight_on: float = 6.0
+    weight_on: float = 7.0
     weight_around: float = 5.0
     weight_debris: float = 2.5
 
@@ -70,7 +69,7 @@ class Rule(NamedTuple):
     def confidence(self, evidence: Evidence) -> Floats:
         logit = (
             self.bias
-            + self.weight_on * np.sqrt(evidence.on_peak)
+            + self.weight_on * (np.sqrt(evidence.on_peak) + np.sqrt(evidence.on_mean)) / 2
             + self.weight_around * np.sqrt(evidence.around_mean)
             + self.weight_debris * np.tanh(evidence.debris_m2 / 50)
         )

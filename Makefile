@@ -15,7 +15,7 @@ demo: $(DEMO)/installed
 	roaddmg predict $(OUT)/town.tif --roads $(OUT)/roads.geojson | roaddmg clean > $(OUT)/found.geojson
 	roaddmg score $(OUT)/found.geojson --gt $(OUT)/truth.geojson
 	roaddmg vectorize $(OUT)/found.geojson -o $(OUT)/roads.gpkg
-	roaddmg review $(OUT)/found.geojson --image $(OUT)/town.tif -o $(OUT)/map.html
+	roaddmg review $(OUT)/found.geojson --image $(OUT)/town.tif --title "A synthetic town" -o $(OUT)/map.html
 	@echo "The town is synthetic. Open $(OUT)/map.html in a browser, or $(OUT)/roads.gpkg in QGIS."
 
 test lint man model figures: export PATH := $(abspath $(DEV))/bin:$(PATH)

@@ -108,7 +108,7 @@ def draw_town(streets: list[Any], rng: Generator) -> tuple[Any, Any]:
     for street in rng.choice(visible, COLLAPSES, replace=False):
         ruins = [h for h in houses if shapely.dwithin(h, street.centroid, 24)][:2]
         heaps.append(shapely.union_all([*ruins, street.centroid.buffer(14)]).convex_hull.buffer(6))
-    canvas = Canvas(image, mask_of(heaps), mask_of(shapely.buffer(streets, 7)), 0.5, rng)
+    canvas = Canvas(image, mask_of(heaps), 0.5, rng)
     return add_cloud(PastePainter().paint([canvas])[0], rng), shapely.union_all(heaps)
 
 

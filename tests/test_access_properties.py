@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from networks import place, road
 
-from roaddmg.assess import access_clearing
+from roaddmg.assess.access import clearing
 from roaddmg.assess.access.reach import assess_access
 from roaddmg.core.features import BLOCKING, DESTROYED, GRADE_COLOURS, NO_VISIBLE_DAMAGE
 
@@ -125,10 +125,10 @@ def test_steps_chosen_side_by_side_still_reconnect_everything_in_a_workable_orde
     links = np.c_[np.arange(60).repeat(2), random.integers(0, 40, 120)]
     costs, gains = random.uniform(1, 99, 60), random.choice([0.0, 30, 500], 40)
     reconnected = []
-    for limit in (0, access_clearing.ONE_AT_A_TIME_LINKS):
+    for limit in (0, clearing.ONE_AT_A_TIME_LINKS):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(access_clearing, "ONE_AT_A_TIME_LINKS", limit)
-            steps = access_clearing.clearing_order(links, costs, gains, np.array([0]))
+            patch.setattr(clearing, "ONE_AT_A_TIME_LINKS", limit)
+            steps = clearing.clearing_order(links, costs, gains, np.array([0]))
         done = {0}
         for step in steps:
             before = set(done)

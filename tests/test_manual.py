@@ -48,6 +48,8 @@ def town(tmp_path_factory):
     corrected = json.loads((folder / "truth.geojson").read_text())
     for road in corrected["features"][10:40]:
         road["properties"]["reviewed"] = True
+    for beyond_the_image in corrected["features"][-6:]:
+        beyond_the_image["properties"]["damage_gra"] = "Not Analysed"
     (folder / "corrected.geojson").write_text(json.dumps(corrected))
     return folder
 

@@ -15,7 +15,8 @@ SIZE = (1200, 300)
 
 # The real command, but each block after the first says so and waits for a line on stdin.
 PAUSING = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 from roaddmg.cli.main import main
 from roaddmg.inference import engines
 analyse = engines.analyse_block

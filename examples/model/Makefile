@@ -41,7 +41,7 @@ figures: $(FOLDS)
 	python figures.py $(BUILD)
 	python adapting.py $(BUILD)
 
-# Prints thresholds.txt anew: the tolerance, the area and `possibly` are kept, the rest fitted.
+# Prints thresholds.txt anew, with the logistic and `likely` fitted.
 thresholds: $(FOLDS)
 	python calibrate.py $(BUILD)
 

@@ -6,22 +6,26 @@ Each area is predicted by a model that never saw its city. CEMS plays no part in
 import logging
 
 import numpy as np
-from places import PLACES, validation
+from places import PLACES, found, validation
 from sklearn.linear_model import LogisticRegression
 
-from roaddmg.assess.metrics import Counts
+from roaddmg.assess.grading import survey
 from roaddmg.assess.rule import Evidence, Rule
 from roaddmg.core.features import BLOCKING
+from roaddmg.models.file import load_model
 
 # A few hundred stretches can fit a scale and a bias, but not the balance of the evidence.
 BALANCE = {"weight_on": 1.0, "weight_around": 1.0, "weight_debris": 0.15}
+MOST_FALSE_ALARMS = 0.005
+"""The share of road that may be flagged on the images from before."""
 
 logging.disable(logging.WARNING)
 areas = [validation(place) for place in PLACES]
 inside = np.concatenate([area.inside for area in areas])
 blocked = np.concatenate([area.blocked for area in areas])[inside]
-columns = zip(*(area.survey.evidence for area in areas), strict=True)
-evidence = Evidence(*(np.concatenate(column)[inside] for column in columns))
+evidence = Evidence(*np.hstack([area.survey.evidence for area in areas])[:, inside])
+befores = (found(place.images("before"), place.roads, place.model) for place in PLACES)
+earlier = Evidence(*np.hstack([survey(features).evidence for features in befores]))
 
 given = areas[0].survey.rule
 unscaled = given._replace(bias=0, **BALANCE).confidence(evidence)
@@ -30,10 +34,13 @@ weights = {name: share * fit.coef_.item() for name, share in BALANCE.items()}
 calibrated = given._replace(bias=fit.intercept_.item(), **weights)
 
 
-def f1(rule: Rule) -> float:
-    return Counts.of(blocked, np.isin(rule.grades(evidence), BLOCKING), evidence.length_m).f1 or 0
+def false_alarms(rule: Rule) -> float:
+    flagged = np.isin(rule.grades(earlier), BLOCKING)
+    return float(earlier.length_m[flagged].sum() / earlier.seen_m.sum())
 
 
-best = max((calibrated._replace(likely=likely) for likely in np.arange(0.3, 0.85, 0.1)), key=f1)
-for name, value in best._asdict().items():
+rules = [calibrated._replace(likely=likely) for likely in np.arange(0.3, 0.95, 0.05)]
+# A miss costs more than a false alarm, which review removes, so the most lenient rule is taken.
+best = next(rule for rule in rules if false_alarms(rule) <= MOST_FALSE_ALARMS)
+for name, value in (load_model(PLACES[0].model).info.thresholds | best._asdict()).items():
     print(f"{name}={value:.3g}")

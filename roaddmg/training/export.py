@@ -13,10 +13,10 @@ from roaddmg.core.samples import accepted
 from roaddmg.models.file import Model, load_model, model_path, save_model
 from roaddmg.models.network import load_network
 from roaddmg.training.crops import Batches
-from roaddmg.training.onnx_graph import quantise, to_onnx
+from roaddmg.training.onnx_graph import quantise, round_weights, to_onnx
 from roaddmg.training.recipe import Recipe
 
-_CALIBRATION_BATCHES = 24
+_CALIBRATION_BATCHES = 16
 
 
 def export(
@@ -53,10 +53,12 @@ def export(
 def _road_graph(model: Model, int8: Sequence[Feature] | None) -> bytes:
     info = model.info
     example = torch.zeros(1, info.window, info.window, len(info.inputs), dtype=torch.uint8)
-    graph = to_onnx(load_network(model), example, {0: "batch", 1: "height", 2: "width"})
+    network, axes = load_network(model), {0: "batch", 1: "height", 2: "width"}
     if int8 is None:
-        return graph
+        return to_onnx(network, example, axes)
     if not accepted(int8):
         raise InputError("--int8: holds no samples; name the tiles that the model was trained on")
     crops = Batches([accepted(int8)], [1], info, Recipe(batch_size=4, crop=info.window), seed=0)
-    return quantise(graph, (crops[step].pixels for step in range(_CALIBRATION_BATCHES)))
+    batches = [crops[step].pixels for step in range(_CALIBRATION_BATCHES)]
+    round_weights(network, batches)
+    return quantise(to_onnx(network, example, axes), batches)

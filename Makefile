@@ -9,6 +9,9 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -ec
 .PHONY: demo test lint man model figures
 
+# Packages are installed uncompiled, which is quicker, so Python must be free to cache what it uses.
+unexport PYTHONDONTWRITEBYTECODE
+
 demo: export PATH := $(abspath $(DEMO))/bin:$(PATH)
 demo: $(DEMO)/installed
 	python examples/draw_town.py $(OUT)

@@ -10,7 +10,7 @@ image=$1 roads=$2 corrected=$3 out=$4
 model=${MODEL:-roads}
 
 roaddmg tile "$image" --damage "$corrected" --model "$model" -o "$out/tiles" |
-    roaddmg train --init "$model" --steps "${STEPS:-200}" -o "$out/adapted.safetensors"
+    roaddmg train --init "$model" -o "$out/adapted.safetensors"
 roaddmg predict "$image" --roads "$roads" --model "$out/adapted.safetensors" |
     roaddmg clean -o "$out/found.geojson"
 roaddmg review "$out/found.geojson" --image "$image" -o "$out/map.html"

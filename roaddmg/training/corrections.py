@@ -16,7 +16,7 @@ from roaddmg.models.runtime import load_runtime
 from roaddmg.training.scene_labels import Stencil, carriageways
 
 # A grade says that there is debris on a stretch, but not where: the likeliest share is taken.
-_BURIED_SHARE = {DAMAGED: 0.15}
+_BURIED_SHARE = {DAMAGED: 0.05}
 _MOSTLY_BURIED = 0.6
 
 

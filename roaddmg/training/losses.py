@@ -45,7 +45,10 @@ def pooled_targets(network: RoleNetwork, labels: Tensor) -> tuple[Tensor, Tensor
 def drift(network: RoleNetwork, logits: Tensor, start: Tensor, labels: Tensor) -> Tensor:
     """How far the unlabelled pixels have moved from the starting model's probabilities."""
     _, known = pooled_targets(network, labels)
-    return ((network.probabilities(logits) - start).square() * (1 - known)).mean((0, 2, 3)).sum()
+    now = network.probabilities(logits).clamp(1e-6, 1 - 1e-6)
+    # Cross-entropy, unlike a squared error, also holds the small probabilities of intact ground.
+    errors = -(start * now.log() + (1 - start) * (-now).log1p())
+    return (errors * (1 - known)).mean((0, 2, 3)).sum()
 
 
 def _role_loss(logits: Tensor, network: RoleNetwork, labels: Tensor) -> Tensor:

@@ -42,6 +42,6 @@ PRESETS = {
         focus=0,
     ),
     "adapt": Recipe(
-        steps=200, rate=1e-4, encoder_share=1, focus=0.5, anchor=1.0, frozen_statistics=True
+        steps=120, rate=1e-4, encoder_share=1, focus=0, anchor=8.0, frozen_statistics=True
     ),
 }

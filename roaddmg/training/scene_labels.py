@@ -65,7 +65,7 @@ class LabelPlanes:
         def areas(features: Sequence[Feature]) -> Shapes:
             shapes = shapely.make_valid(frame.project(shapes_of(features)))
             thin = shapely.get_dimensions(shapes) < POLYGONS
-            return np.where(thin, shapely.buffer(shapes, labels.radius_m), shapes)
+            return np.asarray(np.where(thin, shapely.buffer(shapes, labels.radius_m), shapes))
 
         self._damage = Stencil(areas(labels.damage))
         self._fringe = Stencil(shapely.buffer(self._damage.shapes, labels.fringe_m))

@@ -37,5 +37,5 @@ def load(sample, key):
 
 
 def contents(folder):
-    """Every picture in a folder of samples."""
-    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("[a-z]*/*")}
+    """Every picture in a folder of samples, less the hidden drafts that kill -9 leaves."""
+    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("[a-z]*/[!.]*")}

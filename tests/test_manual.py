@@ -45,11 +45,13 @@ def town(tmp_path_factory):
     shutil.copy(folder / "cems.shp", folder / "roads.shp")
     for ending in ("shx", "dbf", "prj"):
         shutil.copy(folder / f"cems.{ending}", folder / f"roads.{ending}")
+    east_of_image = roaddmg.describe_image(folder / "town.tif").footprint.bounds[2]
     corrected = json.loads((folder / "truth.geojson").read_text())
     for road in corrected["features"][10:40]:
         road["properties"]["reviewed"] = True
-    for beyond_the_image in corrected["features"][-6:]:
-        beyond_the_image["properties"]["damage_gra"] = "Not Analysed"
+    for road in corrected["features"]:
+        if road["geometry"]["coordinates"][-1][0] > east_of_image:
+            road["properties"]["damage_gra"] = "Not Analysed"
     (folder / "corrected.geojson").write_text(json.dumps(corrected))
     return folder
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from streams import collection, coverage, feature, local, pile, road, town, values
 
 from roaddmg.assess.cleaning import clean
-from roaddmg.assess.joining import join_pieces
+from roaddmg.assess.joining import join
 from roaddmg.geo.regions import patches_with_peaks, regions
 
 
@@ -77,7 +77,7 @@ def pieces_of(probability, column, shard):
 @given(st.integers(0, 1000), st.integers(1, 11))
 def test_the_result_does_not_depend_on_the_cut_and_cleaning_twice_changes_nothing(seed, cut):
     probability = np.random.default_rng(seed).random((12, 12), np.float32) ** 0.6
-    whole = join_pieces(pieces_of(probability, 0, "0/1"))
+    whole = join(pieces_of(probability, 0, "0/1")).features()
     parts = pieces_of(probability[:, cut:], cut, "1/2") + pieces_of(probability[:, :cut], 0, "0/2")
-    assert join_pieces(parts) == whole == join_pieces(whole)
+    assert join(parts).features() == whole == join(whole).features()
     assert clean(parts) == clean(whole) == clean(clean(whole))

@@ -36,15 +36,11 @@ class Joined(NamedTuple):
         return [*self.others, *damage, *traces, *self.coverages]
 
 
-def join_pieces(features: list[Feature]) -> list[Feature]:
+def join(features: list[Feature]) -> Joined:
     """Merge patches that touch, traces of one level that touch, and the coverage of each run.
 
     On a run's grid this is exact: the result doesn't depend on how the ground was cut up.
     """
-    return join(features).features()
-
-
-def join(features: list[Feature]) -> Joined:
     kinds = by_kind(features)
     damage, traces, coverages = (kinds.pop(kind, []) for kind in _PIECES)
     frame, cell_m = _grid_of(coverages, damage + traces)

@@ -20,6 +20,7 @@ from rasterio.windows import Window
 from roaddmg.core.errors import InputError
 from roaddmg.core.files import StrPath
 from roaddmg.geo.bands import Bands, choose_bands, read_bands
+from roaddmg.geo.cells import Cells, measure_cells, on_land
 from roaddmg.geo.frames import LONLAT, MetricFrame
 from roaddmg.geo.grid import Grid
 from roaddmg.geo.rasters import open_raster, reading
@@ -29,7 +30,8 @@ COARSEST_M = 2.05
 
 _SAMPLE_SIDE = 192
 _SAMPLE_WINDOWS = (48, 432, 3888)
-"""How many windows to sample; more only while nearly all that was sampled is nodata."""
+"""How many windows to sample; more only while nearly all that was sampled is nodata or sea."""
+_ENOUGH_WINDOWS = 4
 _SAMPLE_M = 0.5
 
 
@@ -120,15 +122,22 @@ def describe_image(
             windows = list(_spread_windows(dataset, side, count))
             chosen = choose_bands(dataset, name, bands, windows)
             sample = [read_bands(dataset, chosen, each, _reduced(each, factor)) for each in windows]
-            whole = count * side**2 >= dataset.width * dataset.height
-            if whole or sum(valid.sum() for _, valid in sample) >= 4 * _SAMPLE_SIDE**2:
+            cells = measure_cells(sample)
+            if count * side**2 >= dataset.width * dataset.height or _suffices(cells, count):
                 break
             bands = chosen.colours
         files = tuple(dataset.files)
     seen = hashlib.sha256(b"".join(values.tobytes() for values, _ in sample)).hexdigest()[:16]
     # Absolute, for workers that start in another folder.
     name = os.path.abspath(name) if os.path.exists(name) else name
-    return Image(name, placement, chosen, estimate_stretch(sample), seen, files)
+    return Image(name, placement, chosen, estimate_stretch(cells), seen, files)
+
+
+def _suffices(cells: Cells, count: int) -> bool:
+    """Land is looked for only once more, since an image may show none."""
+    first = count == _SAMPLE_WINDOWS[0] and cells.valid.any()
+    found = on_land(cells, cells.valid) if first else cells.valid
+    return bool(found.sum() >= _ENOUGH_WINDOWS * found[0].size)
 
 
 def _placement(dataset: DatasetReader, name: str, crs: str | None) -> Placement:

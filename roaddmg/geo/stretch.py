@@ -1,6 +1,5 @@
 """One linear stretch per image, so that any sensor, bit depth or haze looks alike to a network."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +7,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-
-CELL = 16
-"""The side, in pixels, of the squares that are judged to be ground or featureless."""
+from roaddmg.geo.cells import Cells, clear_of_cloud, on_land, quantile, typical, weights_by
+from roaddmg.geo.shapes import Flags, Floats
 
 _SHADOW, _HIGHLIGHT = 24, 224
 """Where an image's dark and bright ends go; what lies beyond them keeps some room."""
 _MAX_COLOUR_CORRECTION = 1.5
 _MIN_SPAN_COUNTS = 24
+_WIDENED = 0.9
+_LITTLE_LAND = 1 / 3
+"""Short of these, cloud and sea matter little, and the whole image is the steadier guide."""
 
 
 @dataclass(frozen=True)
@@ -32,32 +32,32 @@ class Stretch:
         return np.asarray(cv2.merge(planes), np.uint8)
 
 
-def estimate_stretch(windows: Iterable[tuple[NDArray[Any], NDArray[np.bool_]]]) -> Stretch:
-    """The stretch for an image, from windows of it: 3×H×W raw values and where they are valid."""
-    cells = np.concatenate([_valid_cells(bands, valid) for bands, valid in windows], axis=1)
-    if not cells.size:
+def estimate_stretch(cells: Cells) -> Stretch:
+    """The stretch for an image, from the cells of a sample of it."""
+    chosen = cells.valid
+    if not chosen.any():
         return Stretch((0.0,) * 3, (255.0,) * 3)
-    texture = _texture(cells)
-    typical = float(np.quantile(texture, 0.96))
-    # Cloud, sea and snow are smooth, and would otherwise claim an end of the range.
-    weights = np.where(texture >= 0.25 * typical, texture.clip(max=typical) + 1e-12, 0)
-    ranked = np.sort(cells.reshape(3, -1, CELL * CELL), axis=2)
-    darkest, brightest = ranked[..., CELL].astype(float), ranked[..., -CELL].astype(float)
-    # Quantiles over cells, not pixels, so that glints count for little.
-    dark, bright = _quantile(darkest, 0.08, weights), _quantile(brightest, 0.88, weights)
-    counts = cells.dtype.kind != "f"
-    if counts and bright.max() <= 255:
-        return _limited(dark, bright, typical, _MIN_SPAN_COUNTS, brightness=(dark + bright) / 510)
-    # Unclipped, cloud is several times as bright as ground. Its fringe keeps some texture,
-    # but only clear ground keeps its shadows.
-    shadowed = (weights > 0) & (darkest[0] <= _quantile(darkest[0], 0.4, weights))
-    clear = 1.35 * (_quantile(brightest, 0.5, weights * shadowed) - dark)
-    glaring = (darkest.T - dark).mean(axis=1) > 1.5 * clear.mean()
-    widened = (bright - dark).mean() > 1.7 * clear.mean() and glaring.mean() > 0.02
-    if widened and _is_smoother(cells[:, glaring], cells[:, shadowed]):
-        bright = dark + clear
+    dark, bright = _ends(cells, chosen)
+    # Eight bits clip a cloud before it can claim much of the range.
+    eight_bit = cells.counts and bright.max() <= 255
+    if not eight_bit:
+        clear = clear_of_cloud(cells)
+        low, high = _ends(cells, clear)
+        if (high - low).mean() < _WIDENED * (bright - dark).mean():
+            chosen = clear
+    land = on_land(cells, chosen)
+    if 0 < land.sum() < _LITTLE_LAND * chosen.sum():
+        chosen = land
+    dark, bright = _ends(cells, chosen)
     # On an unknown scale, a featureless image is taken for cloud.
-    return _limited(dark, bright, typical, _MIN_SPAN_COUNTS * counts, brightness=np.ones(3))
+    brightness = (dark + bright) / 510 if eight_bit else np.ones(3)
+    min_span = _MIN_SPAN_COUNTS * cells.counts
+    return _limited(dark, bright, typical(cells.texture, chosen), min_span, brightness=brightness)
+
+
+def _ends(cells: Cells, chosen: Flags) -> tuple[Floats, Floats]:
+    weights = weights_by(cells.texture, chosen)
+    return quantile(cells.darkest, 0.08, weights), quantile(cells.brightest, 0.88, weights)
 
 
 def _limited(
@@ -76,35 +76,6 @@ def _limited(
     per_level = span / (_HIGHLIGHT - _SHADOW)
     low = dark - (span - found) * brightness - _SHADOW * per_level
     return Stretch(_rounded(low), _rounded(low + 255 * per_level))
-
-
-def _valid_cells(bands: NDArray[Any], valid: NDArray[np.bool_]) -> NDArray[Any]:
-    rows, columns = (size // CELL for size in valid.shape)
-
-    def cut(planes: NDArray[Any]) -> NDArray[Any]:
-        whole = planes[:, : rows * CELL, : columns * CELL]
-        return whole.reshape(len(planes), rows, CELL, columns, CELL).swapaxes(2, 3)
-
-    cells: NDArray[Any] = cut(bands)[:, cut(valid[None])[0].all(axis=(2, 3))]
-    return cells
-
-
-def _texture(cells: NDArray[Any], order: int = 1) -> NDArray[np.float32]:
-    """The step between neighbouring pixels, ignoring one sharp edge; of order 2, a slope too."""
-    grey = cells.mean(axis=0, dtype=np.float32)
-    steps = [np.abs(np.diff(grey, order, axis)).mean(axis=3 - axis) for axis in (1, 2)]
-    texture: NDArray[np.float32] = np.sort(steps)[..., :-2].mean(axis=(0, 2))
-    return texture
-
-
-def _is_smoother(cells: NDArray[Any], others: NDArray[Any]) -> bool:
-    """Tells cloud above the ground's range from land above that of a rippled sea."""
-    return bool(np.median(_texture(cells, 2)) < 0.5 * np.median(_texture(others, 2)))
-
-
-def _quantile(values: NDArray[Any], share: float, weights: NDArray[Any]) -> Floats:
-    found: Floats = np.quantile(values, share, -1, weights=weights, method="inverted_cdf")
-    return found
 
 
 def _rounded(values: Floats) -> tuple[float, ...]:

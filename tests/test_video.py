@@ -79,6 +79,14 @@ def test_skipping_work_gives_the_frames_that_decoding_all_does(tmp_path, name, o
         assert np.array_equal(frame.decoded.to_ndarray(), whole[number])
 
 
+@pytest.mark.parametrize(
+    ("fps", "numbers"), [(2, [0, 15, 32, 45, 60]), (30, list(range(64))), (15, [*range(0, 64, 2)])]
+)
+def test_a_sample_waits_up_to_two_frames_for_a_keyframe(tmp_path, fps, numbers):
+    video = write_video(tmp_path / "a.mkv", [street()] * 64, rate=30, x264="keyint=16:scenecut=0")
+    assert [round(frame.time_s * 30) for frame in read_frames(video, every(fps))] == numbers
+
+
 def test_keyframes_alone_can_be_scored(tmp_path, red):
     video = clip(tmp_path / "a.mp4", 3, x264="keyint=12:scenecut=0")
     assert column(run("patches", video, "--keyframes", *red).features(), "time_s") == [0, 1.2, 2.4]

@@ -21,6 +21,8 @@ Stream = Any
 Chooser = Callable[[float, bool], bool]
 """Whether a frame is wanted, given its time and whether it is a keyframe. Asked in time order."""
 
+KEYFRAME_WAIT_S = 0.085
+"""Two frames, at 24 to 30 a second."""
 MAX_HELD_PACKETS = 300
 MAX_REORDER_S = 10
 _NAME_STAMP = re.compile(r"(?<!\d)(20\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)")
@@ -47,15 +49,23 @@ class VideoFrame(NamedTuple):
 
 
 def every(fps: float, *, keyframes: bool = False) -> Chooser:
-    """Chooses the first frame at or after each multiple of 1/`fps` seconds."""
-    last = -1
+    """Chooses the first frame at or after each multiple of 1/`fps` seconds.
+
+    If a keyframe is about due, it waits for that: the frames just before one cost the most.
+    """
+    last, key_s, next_key_s = -1, 0.0, 0.0
+
+    def tick(time_s: float) -> int:
+        return math.floor((time_s + 1e-3) * fps)
 
     def choose(time_s: float, is_key: bool) -> bool:
-        nonlocal last
-        tick = math.floor((time_s + 1e-3) * fps)
-        if tick <= last or (keyframes and not is_key):
+        nonlocal last, key_s, next_key_s
+        if is_key:
+            key_s, next_key_s = time_s, 2 * time_s - key_s
+        due = 2e-3 < next_key_s - time_s < KEYFRAME_WAIT_S and tick(next_key_s) == tick(time_s)
+        if tick(time_s) <= last or (not is_key and (keyframes or due)):
             return False
-        last = tick
+        last = tick(time_s)
         return True
 
     return choose

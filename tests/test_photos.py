@@ -121,6 +121,16 @@ def test_features_are_written_for_every_patch(tmp_path, red):
     assert float(rows[0]["r_mean"]) == 1
 
 
+def test_names_may_come_on_stdin(tmp_path, red):
+    a, b, c = (str(write_photo(tmp_path / f"{name}.jpg")) for name in ("a ş", "b", "c"))
+    for arguments, listed in (([], f"{a}\r\n\n{b}\n{c}"), ([a, "-", c], f"{b}\n")):
+        frames = run("patches", *arguments, *red, stdin=listed).features()
+        assert [frame["properties"]["source"] for frame in frames] == [a, b, c]
+    assert "stdin: is empty" in fails("patches", *red, stdin="")
+    assert "their names" in fails("patches", *red, stdin=(tmp_path / "b.jpg").read_bytes())
+    assert "also an input" in fails("patches", "--features", b, *red, stdin=b)
+
+
 def test_missing_and_empty_inputs_are_named(tmp_path):
     assert "gone.jpg: no such file" in fails("patches", tmp_path / "gone.jpg")
     assert "has no photos or videos" in fails("patches", tmp_path)

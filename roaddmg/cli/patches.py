@@ -10,7 +10,7 @@ from roaddmg.ground.clock import parse_offset, parse_time
 
 
 @click.command("patches")
-@click.argument("sources", nargs=-1, required=True, type=options.FILE)
+@options.sources
 @click.option("--model", default="photos", help="A model file, or a shipped one: photos or mlp38.")
 @click.option(
     "--threshold",
@@ -57,26 +57,27 @@ from roaddmg.ground.clock import parse_offset, parse_time
 @options.output
 @options.sequence
 @options.verbosity
-def command(
-    sources: tuple[Path, ...], output: Path | None, sequence: bool, **settings: Any
-) -> None:
+def command(sources: tuple[str, ...], output: Path | None, sequence: bool, **settings: Any) -> None:
     """Find damage in street photos, folders of them, and videos.
 
     Writes a frame for each photo and each sampled moment of a video, placed by EXIF GPS or by
     --track. A file that can't be read is named, the others are scored, and the exit code is 1.
+    Without SOURCES, or for -, their names are read from stdin, one to a line.
 
     \b
     Examples:
       roaddmg patches photo.jpg --overlay out/
       roaddmg patches drive.mp4 --track drive.gpx > frames.geojson
+      find DCIM/ -name '*.JPG' -mtime -1 | roaddmg patches -o today.gpkg
       roaddmg patches clips/ --track day.nmea | roaddmg vectorize --roads r.shp -o roads.gpkg
     """
     from roaddmg.core.files import check_output
     from roaddmg.geo.vectors import check_stream_output, write_stream
     from roaddmg.ground.frames import PatchSettings, score_pictures
+    from roaddmg.ground.pictures import named_paths
 
-    chosen = PatchSettings(**settings)
-    inputs = [*sources, *chosen.tracks, chosen.model]
+    chosen, paths = PatchSettings(**settings), named_paths(sources)
+    inputs = [*paths, *chosen.tracks, chosen.model]
     check_stream_output(output, inputs)
     if chosen.features:
         check_output(chosen.features, inputs)
@@ -86,6 +87,6 @@ def command(
         logging.getLogger(__name__).error("%s", error)
         failures.append(error)
 
-    write_stream(score_pictures(sources, chosen, skip), output, sequence=sequence)
+    write_stream(score_pictures(paths, chosen, skip), output, sequence=sequence)
     if failures:
         raise InputError(f"{len(failures)} of the files could not be read, first {failures[0]}")

@@ -1,5 +1,7 @@
 """Finding photos and videos, and reading the pictures of scored frames again."""
 
+import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,29 +9,38 @@ from pathlib import Path
 
 from roaddmg.assess.photo_labels import PHOTO_ENDINGS, files_under
 from roaddmg.core.errors import InputError
+from roaddmg.core.files import StrPath
+from roaddmg.core.stream import STDIN
 from roaddmg.ground.photos import read_pixels
 from roaddmg.ground.scale import Pixels, resize
 
 VIDEO_ENDINGS = frozenset(
-    {
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".avi",
-        ".mkv",
-        ".webm",
-        ".ts",
-        ".mts",
-        ".m2ts",
-        ".mpg",
-        ".3gp",
-        ".wmv",
-    }
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".3gp", ".wmv"}
+    | {".ts", ".mts", ".m2ts"}
 )
+_LONGEST_NAME = 1 << 16
 
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_ENDINGS
+
+
+def named_paths(sources: Sequence[StrPath]) -> list[Path]:
+    """The sources, with those listed on stdin in the place of `-`."""
+    return [path for s in sources for path in (_listed() if s == STDIN else [Path(s)])]
+
+
+def _listed() -> list[Path]:
+    paths = []
+    while line := sys.stdin.buffer.readline(_LONGEST_NAME):
+        # A picture itself won't do: its frame must name a file that `review` can open again.
+        if b"\0" in line:
+            raise InputError("stdin: is not a list of files; pipe in their names, one to a line")
+        if name := line.rstrip(b"\r\n"):
+            paths.append(Path(os.fsdecode(name)))
+    if not paths:
+        raise InputError("stdin: is empty; name photos or videos, or check the command before")
+    return paths
 
 
 def find_pictures(sources: Sequence[Path], overlays: Path | None = None) -> list[Path]:

@@ -63,6 +63,19 @@ def test_a_csv_of_well_known_text(tmp_path, separator):
     assert_the_two_streets(path)
     path.write_text("Roads of Hatay\n" + path.read_text("utf-8-sig"), "utf-8")
     assert "first row" in fails("vectorize", "--roads", path, stdin=FOUND)
+    assert "first row" in fails("vectorize", path)
+
+
+@pytest.mark.parametrize(("ending", "separator"), [(".csv", ","), (".tsv", "\t")])
+def test_a_nul_byte_in_a_table_is_refused_rather_than_losing_its_row(tmp_path, ending, separator):
+    wkt = [f'"{shapely.geometry.shape(street["geometry"])}"' for street in STREETS]
+    rows = ("name", "geom"), ("Samandağ", wkt[0]), ("Çınar", wkt[1])
+    text = "\n".join(map(separator.join, rows))
+    path = tmp_path / f"r{ending}"
+    path.write_text(text, "utf-8")
+    assert_the_two_streets(path)
+    path.write_text(text.replace("Çınar", "Çınar\0"), "utf-8")
+    assert "line 3: holds a NUL" in fails("vectorize", "--roads", path, stdin=FOUND)
 
 
 def test_osm_xml_with_nodes_out_of_order(tmp_path):
@@ -98,10 +111,21 @@ def test_without_a_prj_only_plain_lon_lat_is_accepted(tmp_path):
     assert ".prj" in fails("vectorize", "--roads", tmp_path / "metres.shp", stdin=FOUND)
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("UTF-8", "Samandağ"), ("ISO-8859-1", "Çöl")])
-def test_a_dbf_without_a_cpg(tmp_path, encoding, name):
+@pytest.mark.parametrize(
+    ("encoding", "declared", "name"),
+    [("UTF-8", None, "Samandağ"), ("cp1254", ".cpg", "Samandağ"), ("ISO-8859-1", ".dbf", "Çöl")],
+)
+def test_a_dbf_is_utf8_unless_it_declares_otherwise(tmp_path, encoding, declared, name):
     path = save_layer(tmp_path / "r.shp", line((0, 0), (99, 0), name=name), encoding=encoding)
     path.with_suffix(".cpg").unlink()
+    if declared:
+        assert ".cpg file" in fails("vectorize", "--roads", path, stdin=FOUND)
+    if declared == ".cpg":
+        path.with_suffix(".cpg").write_text("1254")
+    if declared == ".dbf":
+        with path.with_suffix(".dbf").open("r+b") as table:
+            table.seek(29)
+            table.write(bytes([87]))  # Latin-1, as ogr2ogr marks it
     assert values(graded(path).features(), "name") == [name]
 
 

@@ -4,6 +4,7 @@ import re
 
 import click
 
+from roaddmg.cli import options
 from roaddmg.core.features import BLOCKING, GRADE_COLOURS
 
 _NUMBER = r"\s*([+-]?\d+(?:\.\d*)?)\s*"
@@ -35,3 +36,4 @@ block = click.option(
     callback=lambda _ctx, _param, lists: {grade for grades in lists for grade in grades},
     help="The grades that close a road, with commas between. Repeatable.",
 )
+streams = options.together(options.partial, options.output, options.sequence, options.verbosity)

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,6 +38,11 @@ def verbosity(function: F) -> F:
     return function
 
 
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, listed by --help in this order."""
+    return lambda function: reduce(lambda f, add: add(f), reversed(decorators), function)
+
+
 def assignments(flag: str, name: str, parse: Callable[[str], Any], text: str) -> Callable[[F], F]:
     """A repeatable KEY=VALUE option, given to the command as a dict."""
 
@@ -55,6 +61,12 @@ def assignments(flag: str, name: str, parse: Callable[[str], Any], text: str) ->
         callback=lambda _ctx, _param, pairs: dict(pairs),
         help=f"{text} Repeatable.",
     )
+
+
+def _band_numbers(text: str) -> tuple[int, ...]:
+    if not all(band.strip().isdecimal() for band in text.split(",")):
+        raise ValueError(f"{text!r} is not a list of band numbers, such as 3,2,1")
+    return tuple(map(int, text.split(",")))
 
 
 def _stdin_by_default(
@@ -99,7 +111,7 @@ device = click.option(
 )
 bands = click.option(
     "--bands",
-    type=lambda text: tuple(int(band) for band in text.split(",")),
+    type=_band_numbers,
     metavar="R,G,B",
     help="The image's bands for true colour, from 1; or one band for grey.",
 )

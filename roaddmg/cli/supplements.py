@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from roaddmg.cli.options import F, partial
+from roaddmg.cli.options import partial, together
 
 
 class Amount(click.FloatRange):
@@ -16,7 +16,8 @@ class Amount(click.FloatRange):
         return number if math.isfinite(number) else self.fail(f"{value} is no amount", param, ctx)
 
 
-_OPTIONS = (
+# Their values are the fields of `assess.findings.Supplements`.
+supplements = together(
     click.option(
         "--roads",
         type=click.Path(),
@@ -48,10 +49,3 @@ _OPTIONS = (
     ),
     partial,
 )
-
-
-def supplements(function: F) -> F:
-    """Add the options; their values are the fields of `assess.findings.Supplements`."""
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from roaddmg.core.errors import InputError
 
 MAX_BYTES = 256 * 1024**2
 _TITLE_ROWS = 20
+_log = logging.getLogger(__name__)
 
 
 def read_text(path: Path) -> str:
@@ -32,6 +34,8 @@ def read_table(
     The header is the first row that has all of them, with commas, semicolons or tabs between.
     """
     text = read_text(path)
+    if "\ufffd" in text:
+        _log.warning("%s: is not UTF-8, so some letters are lost; save it as CSV in UTF-8", path)
     for delimiter in ",;\t|":
         rows = csv.reader(
             io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True

@@ -1,6 +1,7 @@
 """Any vector file as features in lon/lat, and the choice of its layer."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,7 +49,9 @@ def load_layer(
     if is_geojson(path):
         return joined([placed(part, source_name(path)) for part in read_parts(path)])
     found = joined([load_table(table, within) for table in choose_tables(path, layer, dimension)])
-    if dimension is not None and found.features and shapely.is_missing(found.shapes).all():
+    # Only a stream's own features, such as frames, may all lack a position.
+    ours = dimension is None and any("kind" in each["properties"] for each in found.features[:1])
+    if found.features and not ours and shapely.is_missing(found.shapes).all():
         raise InputError(
             f"{path}: has no geometry; in a CSV, the first row must name the columns, "
             "among them WKT, or lon and lat"
@@ -68,6 +71,15 @@ def is_geojson(path: StrPath) -> bool:
     with file.open("rb") as opened:
         start = opened.read(64)
     return not start or start.lstrip(b"\xef\xbb\xbf\xff\xfe\x1e \t\r\n")[:1] == b"{"
+
+
+def files_of(sources: Iterable[StrPath | None]) -> list[StrPath]:
+    """All that reading `sources` as vectors may open, and so that no output may replace."""
+    files: list[StrPath] = []
+    for source in filter(None, sources):
+        path = Path(source)
+        files += path.rglob("*") if path.is_dir() else [source]
+    return files
 
 
 def choose_tables(path: StrPath, layer: str | None, dimension: int | None) -> list["Table"]:

@@ -28,20 +28,19 @@ GDAL_ERRORS = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError)
 
 # In order of preference, for a layer that is shipped in several formats.
 _MEMBER_ENDINGS = (".shp", ".gpkg", ".fgb", ".geojson", ".json", ".kml")
+_TEXT_TABLES = (".csv", ".tsv")
 _DIMENSION_NAMES = ("Point", "LineString", "Polygon")
-_OPEN_OPTIONS = {
-    ".csv": {
-        "AUTODETECT_TYPE": "YES",
-        "AUTODETECT_SIZE_LIMIT": "0",
-        "EMPTY_STRING_AS_NULL": "YES",
-        "KEEP_GEOM_COLUMNS": "NO",
-        "GEOM_POSSIBLE_NAMES": "geometry,geom,the_geom,wkt",
-        "X_POSSIBLE_NAMES": "lon,lng,long,longitude,x",
-        "Y_POSSIBLE_NAMES": "lat,latitude,y",
-    },
-    # JOSM and Overpass write nodes out of order, which GDAL's faster index refuses.
-    ".osm": {"USE_CUSTOM_INDEXING": "NO"},
+_TEXT_OPTIONS = {
+    "AUTODETECT_TYPE": "YES",
+    "AUTODETECT_SIZE_LIMIT": "0",
+    "EMPTY_STRING_AS_NULL": "YES",
+    "KEEP_GEOM_COLUMNS": "NO",
+    "GEOM_POSSIBLE_NAMES": "geometry,geom,the_geom,wkt",
+    "X_POSSIBLE_NAMES": "lon,lng,long,longitude,x",
+    "Y_POSSIBLE_NAMES": "lat,latitude,y",
 }
+# JOSM and Overpass write nodes out of order, which GDAL's faster index refuses.
+_OPEN_OPTIONS = {".osm": {"USE_CUSTOM_INDEXING": "NO"}} | dict.fromkeys(_TEXT_TABLES, _TEXT_OPTIONS)
 
 
 class Rows(NamedTuple):
@@ -60,8 +59,6 @@ class Table(NamedTuple):
     dataset: str
     name: str
     geometry_type: str | None
-    recode: bool = False
-    """A Shapefile with no .cpg to name its encoding."""
 
     def holds(self, dimension: int) -> bool:
         if self.geometry_type == "Unknown":
@@ -72,11 +69,7 @@ class Table(NamedTuple):
         """The rows; `within` is a lon/lat box outside which they may be left out."""
         with _reading(self.origin):
             box = self._native_box(within) if within else None
-            try:
-                meta, ids, wkb, columns = self._raw(box, "UTF-8" if self.recode else None)
-            except UnicodeDecodeError:
-                # CEMS ships UTF-8 without a .cpg, and ogr2ogr ships Latin-1 without one.
-                meta, ids, wkb, columns = self._raw(box, None)
+            meta, ids, wkb, columns = self._raw(box)
             check_count(len(ids), str(self.origin))
             shapes = np.full(len(ids), None)
             if wkb is not None:
@@ -94,11 +87,11 @@ class Table(NamedTuple):
         boxes = [shapely.box(*info["total_bounds"])] if info["total_bounds"] else []
         return np.array(boxes, dtype=object), _defined(info["crs"])
 
-    def _raw(self, box: Box | None, encoding: str | None) -> Any:
+    def _raw(self, box: Box | None) -> Any:
         return pyogrio.raw.read(
             self.dataset,
             layer=self.name,
-            encoding=encoding,
+            encoding=self._encoding(),
             bbox=box,
             max_features=MAX_FEATURES + 1,
             force_2d=True,
@@ -106,6 +99,11 @@ class Table(NamedTuple):
             datetime_as_string=True,
             **self._options(),
         )
+
+    def _encoding(self) -> str | None:
+        """UTF-8, as CEMS ships it; but GDAL itself converts a Shapefile that declares another."""
+        is_shapefile = self.dataset.lower().endswith((".shp", ".shz", ".dbf"))
+        return None if is_shapefile and self._info()["encoding"] == "UTF-8" else "UTF-8"
 
     def _info(self, **options: Any) -> Any:
         return pyogrio.read_info(self.dataset, layer=self.name, **options, **self._options())
@@ -128,20 +126,16 @@ def list_tables(path: Path) -> list[Table]:
         vectors = [m for m in members if m.suffix.lower() in _MEMBER_ENDINGS]
         vectors.sort(key=lambda member: (-_MEMBER_ENDINGS.index(member.suffix.lower()), member))
         files = {member.with_suffix(""): member for member in vectors}.values()
-        coded = {member.with_suffix("") for member in members if member.suffix.lower() == ".cpg"}
         tables = [
-            Table(path, dataset, name, geometry_type, recode)
+            Table(path, dataset, name, geometry_type)
             for file in sorted(files)
             for dataset in [f"{root}/{file}"]
-            for recode in [file.suffix.lower() == ".shp" and file.with_suffix("") not in coded]
             for name, geometry_type in _layers(dataset, optional=file.suffix.lower() == ".json")
         ]
         if not tables:
-            recode = path.suffix.lower() == ".shp" and not any(
-                path.with_suffix(ending).exists() for ending in (".cpg", ".CPG")
-            )
+            _refuse_nul(path)
             dataset = str(path.absolute())
-            tables = [Table(path, dataset, name, kind, recode) for name, kind in _layers(dataset)]
+            tables = [Table(path, dataset, name, kind) for name, kind in _layers(dataset)]
     return [table for table in tables if table.geometry_type] or tables
 
 
@@ -162,6 +156,11 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         with gdal_notes():
             yield
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path}: its text is not UTF-8; save it as UTF-8, or name a Shapefile's encoding "
+            "in a .cpg file beside it, such as 1252 or 1254"
+        ) from error
     except (*GDAL_ERRORS, zipfile.BadZipFile, shapely.errors.ShapelyError, ValueError) as error:
         cause = str(error).split(";")[0].rstrip(".")
         raise InputError(
@@ -182,6 +181,15 @@ def _members(path: Path) -> tuple[str, list[PurePosixPath]]:
         return "", []
     # macOS adds a hidden twin of every file that it zips.
     return root, [file for file in map(PurePosixPath, names) if not file.name.startswith(".")]
+
+
+def _refuse_nul(path: Path) -> None:
+    """GDAL ends a CSV's line at a NUL, and would lose the row without a word."""
+    if path.suffix.lower() in _TEXT_TABLES:
+        with path.open("rb") as file:
+            line = next((number for number, text in enumerate(file, 1) if b"\0" in text), None)
+        if line:
+            raise InputError(f"{path}, line {line}: holds a NUL byte; save it as CSV in UTF-8")
 
 
 def _layers(dataset: str, optional: bool = False) -> list[Any]:

@@ -46,6 +46,11 @@ def raster(path, pixels, **profile):
         (plane(3, 220, 255, "uint8"), 255, []),
         (plane(2, 80, -1, "int16"), -1, ["--threshold", 60]),
         (plane(3, 2, 0, "uint8"), 0, ["--class", 2]),
+        (plane(1, 2, 255, "uint8"), None, ["--class", 2]),
+        (plane(0, 3, 255, "uint8"), None, ["--threshold", 3]),
+        (plane(0, 255, 9, "uint8"), 9, ["--threshold", 1]),
+        (plane(0, 255, 9, "uint8"), 9, ["--class", 255]),
+        (plane(0, 0.8, -9999, "float32"), None, []),
     ],
 )
 def test_masks_probabilities_and_classes(tmp_path, roads, pixels, nodata, options):
@@ -79,6 +84,8 @@ def test_patches_are_whole_across_the_windows_that_are_read(tmp_path, monkeypatc
 def test_rasters_that_are_not_plainly_damage_are_refused(tmp_path, roads):
     classes = raster(tmp_path / "classes.tif", plane(1, 2, 0, "uint8"))
     assert "--threshold or --class" in fails("vectorize", classes, "--roads", roads)
+    with_unknown = raster(tmp_path / "unknown.tif", plane(1, 2, 255, "uint8"))
+    assert "--threshold or --class" in fails("vectorize", with_unknown, "--roads", roads)
     assert "--roads" in fails("vectorize", classes, "--class", 2)
     colour = raster(tmp_path / "colour.tif", np.zeros((3, 9, 9), "uint8"))
     assert "roaddmg predict" in fails("vectorize", colour, "--roads", roads)

@@ -18,6 +18,7 @@ from roaddmg.assess.patches import Patches
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature, make_feature
 from roaddmg.geo.frames import MetricFrame
+from roaddmg.geo.grid import mapped
 from roaddmg.geo.rasters import open_raster, reading
 from roaddmg.geo.regions import patches_with_peaks, regions, trace_levels
 from roaddmg.geo.shapes import Flags, Floats, Shapes, geometries_of
@@ -27,7 +28,10 @@ log = logging.getLogger(__name__)
 _WINDOW = 2048
 _TRACE_CELL = 8
 _UNKNOWN = 255
-"""In a mask that also has 0 and 1."""
+_MOST_CLASSES = 32
+"""Far above a few small values, 255 marks the unknown."""
+_FILLER = -9998
+"""Lower values are the nodata of a file that has lost its tag."""
 
 
 class _Scale(NamedTuple):
@@ -52,7 +56,7 @@ def read_damage_raster(
         masked = not (covered and raster.nodata == 0)
         if masked and raster.nodata == 0:
             log.warning("%s: 0 is nodata, so it was not seen; if it was, give --coverage", path)
-        scale = _scale_of(raster, band, threshold, path) if label is None else _Scale(1, 1)
+        scale = _scale_of(raster, band, threshold, label, path)
         for place, values, valid in _windows(raster, band, masked):
             valid &= values != scale.unknown
             values = np.where(valid, values if label is None else values == label, 0)
@@ -60,7 +64,7 @@ def read_damage_raster(
             found = valid & (values >= scale.threshold)
             damage.append(patches_with_peaks(found, probability, place))
             traces += _traces(probability * ~found, place, scale.threshold / scale.certain)
-            seen.append(regions(valid.view(np.uint8), place)[0])
+            seen.append(regions(valid, place))
         return [
             *_features("damage", damage, raster),
             *_features("trace", traces, raster),
@@ -72,7 +76,7 @@ def read_valid_area(path: str) -> Feature:
     """The coverage of a raster that says only where it has data."""
     with _open(path) as raster, reading(path):
         windows = _windows(raster, 1, masked=True)
-        return _coverage([regions(ok.view(np.uint8), place)[0] for place, _, ok in windows], raster)
+        return _coverage([regions(ok, place) for place, _, ok in windows], raster)
 
 
 def _open(path: str) -> DatasetReader:
@@ -99,7 +103,7 @@ def _windows(raster: DatasetReader, band: int, masked: bool) -> Iterator[tuple[A
     """Each window's place in pixels, its values, and where they are valid."""
     for window in subdivide(Window(0, 0, raster.width, raster.height), _WINDOW, _WINDOW):
         values = raster.read(band, window=window, out_dtype="float32")
-        valid = np.isfinite(values)
+        valid = np.isfinite(values) & (values > _FILLER)
         if masked:
             valid &= raster.read_masks(band, window=window) > 0
         if valid.any():
@@ -107,15 +111,21 @@ def _windows(raster: DatasetReader, band: int, masked: bool) -> Iterator[tuple[A
             yield Affine.translation(window.col_off, window.row_off), values, valid
 
 
-def _scale_of(raster: DatasetReader, band: int, threshold: float | None, path: str) -> _Scale:
-    low, high, ones, binary = 0.0, 0.0, False, True
+def _scale_of(
+    raster: DatasetReader, band: int, threshold: float | None, label: int | None, path: str
+) -> _Scale:
+    low, high, has_255 = 0.0, 0.0, False
     for _, values, valid in _windows(raster, band, masked=True):
-        values = values[valid]
-        low, high = min(low, float(values.min())), max(high, float(values.max()))
-        ones = ones or bool((values == 1).any())
-        binary = binary and bool(((values == 0) | (values == 1) | (values == _UNKNOWN)).all())
-    if binary and ones and high == _UNKNOWN:
-        return _Scale(1, threshold or 0.5, _UNKNOWN)
+        others = values[valid & (values != _UNKNOWN)]
+        low, high = float(others.min(initial=low)), float(others.max(initial=high))
+        has_255 = has_255 or len(others) < int(valid.sum())
+    few_classes = max(high, label or threshold or 0) < _MOST_CLASSES
+    if label is not None:
+        return _Scale(1, 1, _UNKNOWN if few_classes else None)
+    # In a mask of only 0 and 255, that is the damage.
+    unknown = _UNKNOWN if few_classes and high else None
+    if has_255 and not unknown:
+        high = max(high, _UNKNOWN)
     certain = next((top for top in (1, 100, 255) if high <= top * 1.001), high)
     if threshold is None and (low < 0 or certain not in (1, 255)):
         raise InputError(
@@ -124,7 +134,7 @@ def _scale_of(raster: DatasetReader, band: int, threshold: float | None, path: s
         )
     if threshold is not None and 1 < high < 10:
         certain = high
-    return _Scale(certain, threshold or certain / 2)
+    return _Scale(certain, threshold or certain / 2, unknown)
 
 
 def _traces(weak: Any, place: Affine, threshold: float) -> list[tuple[Shapes, Floats]]:
@@ -132,7 +142,7 @@ def _traces(weak: Any, place: Affine, threshold: float) -> list[tuple[Shapes, Fl
     coarse = cv2.resize(weak, (columns, rows), interpolation=cv2.INTER_AREA)
     place = Affine(weak.shape[1] / columns, 0, place.c, 0, weak.shape[0] / rows, place.f)
     levels = trace_levels(min(threshold, 1))
-    found = (regions((coarse >= level).view(np.uint8), place)[0] for level in levels)
+    found = (regions(coarse >= level, place) for level in levels)
     return [(shapes, np.full(len(shapes), at)) for shapes, at in zip(found, levels, strict=True)]
 
 
@@ -162,6 +172,5 @@ def _coverage(seen: list[Shapes], raster: DatasetReader) -> Feature:
 def _placed(shapes: Any, raster: DatasetReader) -> list[Any]:
     # An edge that is straight in the raster's CRS bends in others.
     shapes = shapely.segmentize(shapes, 512)
-    matrix = np.reshape(raster.transform, (3, 3))[:2]
-    native = shapely.transform(shapes, lambda pixels: pixels @ matrix[:, :2].T + matrix[:, 2])
+    native = shapely.transform(shapes, lambda pixels: mapped(raster.transform, pixels))
     return geometries_of(MetricFrame(raster.crs).unproject(native))

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -193,3 +194,11 @@ def test_real_pairs_and_textures_pass_the_screening(data, tmp_path):
     options = ("--textures", data / "textures", "-o", tmp_path / "painted")
     samples = properties(run("inpaint", *options, stdin=stream.out))
     assert len(samples) == 8 and sum(bool(sample["rejected"]) for sample in samples) <= 1
+
+
+def test_only_finished_and_painted_samples_lend_debris(masks, tmp_path):
+    command = "inpaint", masks, "-o", tmp_path / "painted", "--textures"
+    assert "not painted" in fails(*command, masks)
+    unfinished = shutil.copytree(masks, tmp_path / "unfinished")
+    (unfinished / "samples.geojson").unlink()
+    assert "has no samples.geojson" in fails(*command, unfinished)

@@ -6,7 +6,6 @@ import click
 
 from roaddmg.cli import options
 
-_STREAM_ENDINGS = (".geojson", ".json", ".geojsonl", ".geojsons", ".jsonl", ".ndjson")
 _METRES = click.FloatRange(0)
 
 
@@ -62,6 +61,7 @@ def command(sources: tuple[str, ...], output: Path, sequence: bool, **given: Any
       roaddmg tile after.tif --damage points.shp --field damage_gra --positive Destroyed -o tiles
       roaddmg tile after.tif --damage corrected.geojson -o corrections
     """
+    from roaddmg.core.sample_folder import holds_samples
     from roaddmg.core.stream import dump_features
 
     def take(*names: str) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def command(sources: tuple[str, ...], output: Path, sequence: bool, **given: Any
         raise click.UsageError("Give --damage or --intact, not both.")
     cutting = take("size", "resolution_m", "split", "shard")
     labelling = take("damage", "intact", "field", "roads", "ignore", "area")
-    if all(s == "-" or Path(s).is_dir() or s.lower().endswith(_STREAM_ENDINGS) for s in sources):
+    if all(holds_samples(source) or Path(source).is_dir() for source in sources):
         if any(labelling.values()) or given["near"]:
             raise click.UsageError("Labels go with images; samples bring their own.")
         from roaddmg.core.samples import read_samples

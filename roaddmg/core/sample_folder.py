@@ -25,7 +25,7 @@ from roaddmg.core.samples import (
     with_relative_paths,
     write_png,
 )
-from roaddmg.core.stream import dump_features
+from roaddmg.core.stream import STDIN, dump_features
 
 T = TypeVar("T")
 
@@ -46,6 +46,15 @@ class Job(NamedTuple, Generic[T]):
     stamp: str
     """Changes with the input; finished work with another stamp is done again."""
     item: T
+
+
+def holds_samples(source: StrPath) -> bool:
+    """Whether a source is a stream, or a folder of samples even if unfinished, and not images."""
+    path = Path(source)
+    if path.is_dir():
+        return bool(streams_in(path)) or (path / SETTINGS).exists()
+    is_json = path.suffix.lower().startswith((".geojson", ".json", ".ndjson"))
+    return source == STDIN or is_json or path.is_fifo()
 
 
 def stamp_of(*paths: StrPath) -> str:

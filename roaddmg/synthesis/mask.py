@@ -11,10 +11,10 @@ from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import WHOLE, Shard, cores, derive_seed
-from roaddmg.core.sample_folder import SampleFolder, inherited_shard
+from roaddmg.core.sample_folder import SampleFolder, holds_samples, inherited_shard
 from roaddmg.core.samples import FILES, read_samples, split_of, with_properties
 from roaddmg.synthesis.masks import MaskShape, damage_mask
-from roaddmg.synthesis.scenes import Scene, holds_samples, plain_scenes
+from roaddmg.synthesis.scenes import Scene, plain_scenes
 
 _log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature, make_feature
 from roaddmg.core.files import StrPath
 from roaddmg.core.jobs import digest
-from roaddmg.core.sample_folder import SETTINGS, Job, job_for, stamp_of
+from roaddmg.core.sample_folder import Job, job_for, stamp_of
 from roaddmg.core.samples import (
     FILES,
     Mask,
@@ -23,9 +23,7 @@ from roaddmg.core.samples import (
     plane_of,
     read_image,
     read_plane,
-    streams_in,
 )
-from roaddmg.core.stream import STDIN
 from roaddmg.synthesis.pairs import images_in, mask_beside, pair_name
 from roaddmg.synthesis.skeleton import centre_line
 
@@ -75,13 +73,6 @@ def find_images(sources: Sequence[StrPath]) -> dict[str, str]:
     if paths:
         raise InputError(f"{min(paths)}: another image beside it has the same name; rename one")
     return dict(sorted(named.items()))
-
-
-def holds_samples(source: StrPath) -> bool:
-    path = Path(source)
-    if path.is_dir():
-        return bool(streams_in(path)) or (path / SETTINGS).exists()
-    return source == STDIN or path.suffix.lower().startswith((".geojson", ".json"))
 
 
 def _pair_job(name: str, image: Path, resolution_m: float) -> SceneJob:

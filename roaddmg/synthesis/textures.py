@@ -11,16 +11,17 @@ import numpy as np
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath
+from roaddmg.core.sample_folder import holds_samples
 from roaddmg.core.samples import (
     Mask,
     Pixels,
     accepted,
+    check_painted,
     check_size,
     plane_of,
     read_image,
     read_plane,
     read_samples,
-    streams_in,
 )
 from roaddmg.synthesis.fields import blur, detail, luminance
 from roaddmg.synthesis.pairs import IMAGE_SUFFIXES, images_in, mask_beside
@@ -38,7 +39,7 @@ _log = logging.getLogger(__name__)
 def read_textures(source: StrPath) -> list[Family]:
     """From an image, a folder of images, or a folder or stream of samples."""
     path = Path(source)
-    if path.is_dir() and not streams_in(path):
+    if path.is_dir() and not holds_samples(path):
         images = images_in(path)
         debris = [i for i in images if not _INTACT.search(str(i.relative_to(path.parent)))]
         if len(debris) < len(images):
@@ -76,6 +77,7 @@ def _chips_of_samples(samples: list[Feature]) -> list[Family]:
             continue
         if not (read_plane(properties["debris"]) == 1).any():
             continue
+        check_painted(sample)
         image = read_image(properties["image"])
         debris = plane_of(sample, "debris", image.shape)
         scale = properties["resolution_m"] / CHIP_RESOLUTION_M

@@ -105,6 +105,13 @@ def test_a_part_that_leads_out_is_unknown_but_an_unseen_dead_end_leads_nowhere()
     assert values(access([*town, dead_end], *DEPOT, "--margin", 150))["2"] == "unknown"
 
 
+def test_a_second_town_does_not_close_the_first_ones_ways_out():
+    town = [*street(None, DESTROYED, None, NOT_ANALYSED), road("side", (0, -300), (0, 0), (0, 300))]
+    other = road("other town", (3000, -900), (3000, 900))
+    for roads in town, [*town, other]:
+        assert values(access(roads, *DEPOT))["2"] == "unknown"
+
+
 def test_a_seen_end_leads_out_only_where_the_roads_were_clipped(tmp_path):
     roads = street(None, DESTROYED, None)
     result = access(roads, *DEPOT)
@@ -315,3 +322,10 @@ def test_islahiye(data):
     result = run("access", next(data.glob("cems/*AOI10*MONIT02*.zip")))
     assert "0.46 km cut off, 0.00 km unconnected, 8.28 km blocked" in result.err
     assert len(result.features()) == 716
+
+
+def test_a_table_that_is_not_utf8_is_read_with_a_warning(tmp_path):
+    (tmp_path / "p.csv").write_bytes("name,lon,lat\nKöy,36.7,37\n".encode("cp1254"))
+    result = access(street(None), *DEPOT, "--places", tmp_path / "p.csv")
+    assert len(result.features("place")) == 1
+    assert "p.csv: is not UTF-8" in result.err

@@ -130,7 +130,8 @@ def _entries(rim: Rim, exits: Flags) -> Indices:
             "say where help starts with --from LON,LAT or --from FILE"
         )
     kind = {MAIN: "main roads", TERTIARY: "tertiary roads"}.get(tier, "roads of any class")
-    log.info("starting where %s enter the analysed area: %s points", kind, f"{len(nodes):,}")
+    points = f"{len(nodes):,} points" if len(nodes) > 1 else "1 point"
+    log.info("starting where %s enter the analysed area: %s", kind, points)
     return nodes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from roaddmg.assess.access.graph import Graph
+from roaddmg.assess.access.graph import NOWHERE, Graph
 from roaddmg.assess.network import SNAP_M, Network
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature
@@ -43,8 +43,13 @@ class Rim:
         self.loose_ends = np.flatnonzero(degrees == 1)
         self._edge = shapely.get_exterior_ring(self.hull) or self.hull
         shapely.prepare(self._edge)
-        self._tips = shapely.points(self.positions[self.loose_ends])
-        self.inside_m = shapely.distance(self._tips, self._edge)
+        self._tips = np.asarray(shapely.points(self.positions[self.loose_ends]))
+        self.inside_m = np.asarray(shapely.distance(self._tips, self._edge))
+        unseen = self.graph.touched_by(~seen)[self.loose_ends]
+        parts = self.graph.parts(np.full(len(seen), True))
+        if unseen.any() and parts.any():
+            outline = _outline_of_parts(network, parts)
+            self.inside_m[unseen] = shapely.distance(self._tips[unseen], outline)
 
     def exits(self, outlines: Sequence[Any], coverages: list[Feature], margin_m: float) -> Flags:
         """The nodes beyond which roads may go on, though none were loaded."""
@@ -98,6 +103,19 @@ def read_outlines(sources: Sequence[StrPath], area: StrPath | None = None) -> li
         if outlines[-1].is_empty:
             raise InputError(f"{area}: holds no polygon; give --area the outline of the roads")
     return outlines
+
+
+def _outline_of_parts(network: Network, parts: Indices) -> Any:
+    """Round each separate network: roads loaded for two towns end between them too."""
+    ruler = network.ruler
+    part_of_line = np.full(len(ruler.lines), NOWHERE)
+    part_of_line[ruler.line_at(network.starts)] = parts[network.nodes[:, 0]]
+    part = part_of_line[ruler.vertex_line]
+    order = np.argsort(part)[np.count_nonzero(part == NOWHERE) :]
+    hulls = shapely.convex_hull(shapely.linestrings(ruler.vertices[order], indices=part[order]))
+    # The hull of a straight road has no area.
+    areas = shapely.disjoint_subset_union_all(shapely.buffer(hulls, 0.01, quad_segs=1))
+    return shapely.multilinestrings(shapely.get_exterior_ring(shapely.get_parts(areas)))
 
 
 def _tier(road: Feature) -> int:

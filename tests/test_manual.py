@@ -116,6 +116,7 @@ def test_man_pages_are_fresh():
 def test_help_version_and_completion_load_no_heavy_library():
     traced = spawn("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert all(name in traced.out for name in COMMANDS)
+    assert "..." not in traced.out.partition("Commands:")[2]
     assert not re.search(r"\| +(numpy|torch|rasterio|shapely|cv2)\b", traced.err)
     assert roaddmg.__version__ in run("--version").out
     words = {"_ROADDMG_COMPLETE": "bash_complete", "COMP_WORDS": "roaddmg vec", "COMP_CWORD": "1"}

@@ -14,6 +14,7 @@ from commands import fails, run
 from hypothesis import given
 from hypothesis import strategies as st
 from painted import DEBRIS, ROAD, SOUTH, WEST, north_up, paint, save_image
+from pairs import write_pairs
 from PIL import Image
 from streams import collection, coverage, feature, line, pile, road, save, town
 from tiles import write_tiles
@@ -143,6 +144,14 @@ def test_samples_come_from_a_folder_or_its_stream(tmp_path):
     from_folder = run("review", tmp_path / "tiles").out
     assert len(Content(from_folder).queue) == 8
     assert run("review", tmp_path / "tiles" / "samples.geojson").out == from_folder
+
+
+def test_undamaged_samples_say_so_and_come_last(tmp_path):
+    masks = run("mask", write_pairs(tmp_path / "p"), "--undamaged", 0.5, "-o", tmp_path / "masks")
+    queue = Content(run("review", stdin=masks.out).out).queue
+    said = ["no damage is labelled" in item["facts"] for item in queue]
+    assert said == [not item["outline"] for item in queue] == sorted(said)
+    assert set(said) == {True, False}
 
 
 def test_bad_input_is_refused_and_leaves_the_old_page(tmp_path, noisy_scene):

@@ -1,5 +1,6 @@
 """The `roaddmg` command: finds its subcommands and turns failures into one line."""
 
+import atexit
 import gc
 import logging
 import os
@@ -41,6 +42,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"roaddmg.cli.{cmd_name.replace('-', '_')}").command
+        # Otherwise the list of commands cuts the summary short.
+        command.short_help = (command.help or "").splitlines()[0]
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -80,6 +83,9 @@ def _describe(error: Exception) -> str:
 def cli() -> None:
     """Find earthquake-damaged roads in satellite imagery, street photos and dashcam video.
 
+    Commands pass each other GeoJSON, on stdin and stdout or in files. Notes and errors go to
+    stderr. Lengths are in metres, and a road that was not seen is Not Analysed, never clear.
+
     \b
     Examples:
       roaddmg predict img.tif --roads r.shp | roaddmg clean | roaddmg vectorize -o roads.gpkg
@@ -99,6 +105,10 @@ def main() -> None:
     # Exiting by exception lets unfinished outputs be removed.
     signal.signal(signal.SIGTERM, _terminate)
     # A stream is millions of small lists without cycles; frequent collection doubles the time.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(10_000_000)
     logging.getLogger("roaddmg").setLevel(logging.INFO)
+    # Otherwise OpenBLAS's threads spin after every import of it, on cores that a pipeline needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+    # Python would search all its objects for cycles on the way out.
+    atexit.register(gc.freeze)
     cli(prog_name="roaddmg")

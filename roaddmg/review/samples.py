@@ -28,9 +28,13 @@ _CLEARANCE = np.ones((9, 9), np.uint8)
 
 
 def sample_docket(samples: list[Feature], photos: list[Photo]) -> Docket:
-    """Every sample is queued, the accepted first. Their pictures are appended to `photos`."""
+    """Every sample is queued, the accepted first and of those the damaged.
+
+    Their pictures are appended to `photos`.
+    """
     items = [_item(sample, photos) for sample in progress(samples, "sample")]
-    return Docket(SAMPLES, items, sorted(range(len(items)), key=lambda i: items[i].verdict))
+    queue = sorted(range(len(items)), key=lambda i: (items[i].verdict, not items[i].outline))
+    return Docket(SAMPLES, items, queue)
 
 
 def _item(sample: Feature, photos: list[Photo]) -> Item:
@@ -52,6 +56,8 @@ def _item(sample: Feature, photos: list[Photo]) -> Item:
     else:
         marked = plane_of(sample, "debris", image.shape) == 1
         window = np.s_[:, :]
+    if not marked.any():
+        item.facts.append("no damage is labelled")
     for label, pixels in pictures.items():
         item.pictures[label] = len(photos)
         photos.append(Photo.of(pixels[window], minor=label == "Original"))

@@ -86,10 +86,11 @@ def quantile(values: Floats, share: float, weights: Floats) -> Floats:
     return found
 
 
-def _measured(bands: NDArray[Any], valid: Flags) -> tuple[NDArray[Any], ...]:
-    cells = _cut(bands, _SIDE)
+def _measured(bands: NDArray[Any], valid: Flags) -> tuple[Any, ...]:
+    # numpy sorts floats far faster than bytes.
+    cells = _cut(bands, _SIDE).astype(np.float32, order="C")
     ranked = np.sort(cells.reshape(*cells.shape[:3], _SIDE**2))
-    grey = cells.mean(axis=0, dtype=np.float32)
+    grey = cells.mean(axis=0)
     # Without the two largest steps, which may be one sharp edge.
     texture = np.sort(_steps(grey, 1))[..., :-2].mean(axis=(0, 3))
     relief = _steps(_cut(grey, _BLOCK).mean(axis=(-2, -1)), 2).mean(axis=(0, 3))

@@ -22,7 +22,7 @@ from roaddmg.core.files import StrPath
 from roaddmg.geo.bands import Bands, choose_bands, read_bands
 from roaddmg.geo.cells import Cells, measure_cells, on_land
 from roaddmg.geo.frames import LONLAT, MetricFrame
-from roaddmg.geo.grid import Grid
+from roaddmg.geo.grid import Grid, mapped
 from roaddmg.geo.rasters import open_raster, reading
 from roaddmg.geo.stretch import Stretch, estimate_stretch
 
@@ -46,11 +46,11 @@ class Placement:
 
     def locate(self, pixels: NDArray[np.float64], crs: str) -> NDArray[np.float64]:
         """N×2 columns and rows as coordinates in `crs`."""
-        own = _mapped(Affine(*self.transform), pixels)
+        own = mapped(Affine(*self.transform), pixels)
         return _reprojected(own, self.crs, crs)
 
     def to_pixels(self, points: NDArray[np.float64], crs: str) -> NDArray[np.float64]:
-        return _mapped(~Affine(*self.transform), _reprojected(points, crs, self.crs))
+        return mapped(~Affine(*self.transform), _reprojected(points, crs, self.crs))
 
     def outline(self, crs: str) -> shapely.Polygon:
         edge = shapely.box(0, 0, self.width, self.height)
@@ -188,12 +188,6 @@ def _starts(size: int, side: int, count: int, tile: int) -> list[int]:
 
 def _reduced(window: Window, factor: int) -> tuple[int, int]:
     return math.ceil(window.height / factor), math.ceil(window.width / factor)
-
-
-def _mapped(transform: Affine, points: NDArray[np.float64]) -> NDArray[np.float64]:
-    a, b, c, d, e, f = tuple(transform)[:6]
-    x, y = points.T
-    return np.column_stack([a * x + b * y + c, d * x + e * y + f])
 
 
 def _reprojected(points: NDArray[np.float64], source: str, target: str) -> NDArray[np.float64]:

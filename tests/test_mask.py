@@ -185,3 +185,12 @@ def test_a_georeferenced_image_is_cut_along_its_roads(tmp_path):
 
 def test_roads_elsewhere_are_refused(tmp_path):
     assert "no drivable road" in fails("mask", *write_scene(tmp_path, 9000), "-o", tmp_path / "m")
+
+
+@pytest.mark.parametrize("ending", [".geojsonl", ".ndjson", ".JSON"])
+def test_mask_and_tile_both_know_a_stream_by_its_ending(tmp_path, ending):
+    masks = run("mask", write_pairs(tmp_path / "pairs"), "--variants", 1, "-o", tmp_path / "masks")
+    stream = tmp_path / f"painted{ending}"
+    stream.write_text(run("inpaint", "--sequence", "-o", tmp_path / "painted", stdin=masks.out).out)
+    assert len(properties(run("mask", stream, "--variants", 1, "-o", tmp_path / "again"))) == 2
+    assert len(properties(run("tile", stream, "--size", 256, "-o", tmp_path / "tiles"))) == 2

@@ -96,8 +96,8 @@ def test_the_line_layer_is_found_or_asked_for(tmp_path):
     path = save_layer(tmp_path / "town.gpkg", pile(0, 0, 9, 9), layer="buildings")
     save_layer(path, *STREETS, layer="network")
     assert_the_two_streets(path)
-    save_layer(path, line((0, 0), (0, 99), name="Asi"), layer="rivers")
-    assert "(network, rivers); choose with --layer" in fails(
+    save_layer(path, line((0, 0), (0, 99), name="Asi"), layer="railroads")
+    assert "(network, railroads); choose with --layer" in fails(
         "vectorize", "--roads", path, stdin=FOUND
     )
     assert_the_two_streets(path, "--layer", "network")

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 JSON_ENDINGS = (".geojson", ".json")
 SEQUENCE_ENDINGS = (".geojsonl", ".geojsons", ".geojsonseq", ".jsonl", ".ndjson")
 
-_LIKELY_ROADS = (cems.ROAD_LAYER, re.compile("^lines$"), re.compile("road|street|highway", re.I))
+_ROAD_WORDS = re.compile("(?<!rail)(?<!rail[ _-])road|street|highway", re.IGNORECASE)
+_LIKELY_ROADS = (cems.ROAD_LAYER, re.compile("^lines$"), _ROAD_WORDS)
 _DIMENSION_WORDS = ("points", "lines", "polygons")
 
 

@@ -59,7 +59,7 @@ def test_a_corrupt_photo_is_named_and_the_others_are_scored(tmp_path, red):
     paths[1].write_bytes(paths[1].read_bytes()[:-200])
     result = run("patches", tmp_path / "photos", *red, code=1)
     assert [f["properties"]["source"] for f in result.features()] == list(map(str, paths[::2]))
-    assert "b.jpg" in result.err.splitlines()[-1]
+    assert "b.jpg" in result.err.splitlines()[-1] and result.err.count("b.jpg") == 1
     assert "b.jpg" in fails("patches", paths[1], "-o", tmp_path / "out.geojson", *red)
     assert not (tmp_path / "out.geojson").exists()
 

@@ -82,11 +82,11 @@ def command(sources: tuple[str, ...], output: Path | None, sequence: bool, **set
     if chosen.features:
         check_output(chosen.features, inputs)
     failures: list[InputError] = []
-
-    def skip(error: InputError) -> None:
-        logging.getLogger(__name__).error("%s", error)
+    try:
+        write_stream(score_pictures(paths, chosen, failures.append), output, sequence=sequence)
+    except InputError as error:
         failures.append(error)
-
-    write_stream(score_pictures(paths, chosen, skip), output, sequence=sequence)
+    for failure in failures[:-1]:
+        logging.getLogger(__name__).error("%s", failure)
     if failures:
-        raise InputError(f"{len(failures)} of the files could not be read, first {failures[0]}")
+        raise failures[-1]

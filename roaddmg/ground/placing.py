@@ -80,5 +80,6 @@ class Placer:
         return InputError(
             f"{path}: no picture lies inside the track: the pictures run from {format_time(first)} "
             f"to {format_time(last)}, the track from {self.track}; if the camera's clock is in "
-            "local time, correct it with --time-offset, such as -03:00 for UTC+3"
+            "local time, correct it with --time-offset, such as -03:00 for UTC+3; if its date is "
+            "wrong, give a clip's true time with --start"
         )

@@ -65,9 +65,12 @@ def read_track(paths: Sequence[Path]) -> Track:
 
 def _read_fixes(path: Path) -> list[Fix]:
     text = read_text(path).lstrip()
-    reader = _gpx if text.startswith("<") else _nmea if _SENTENCE.search(text) else _csv
+    if text.startswith("<"):
+        logged = _gpx(text, path)
+    else:
+        logged = _nmea(text, path) if _SENTENCE.search(text) else _csv(path)
     # Receivers without a fix write zeros.
-    fixes = [fix for fix in reader(text, path) if fix[1] or fix[2]]
+    fixes = [fix for fix in logged if fix[1] or fix[2]]
     for _, lon, lat in fixes:
         if not (abs(lon) <= 180 and abs(lat) <= 90):
             raise InputError(
@@ -118,7 +121,7 @@ def _nmea(text: str, path: Path) -> Iterator[Fix]:
         log.warning("%s: left out %d garbled sentences", path, unreadable)
 
 
-def _csv(text: str, path: Path) -> Iterator[Fix]:
+def _csv(path: Path) -> Iterator[Fix]:
     try:
         rows = list(read_table(path, _COLUMNS))
     except InputError as error:

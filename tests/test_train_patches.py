@@ -104,6 +104,23 @@ def test_the_sky_of_a_damage_photo_is_not_labelled_as_damage():
     assert planes[0][:5].max() < 0.2 and planes[0][7:].mean() > 0.6 and not planes[1].any()
 
 
+def test_a_photo_model_is_quantised_on_photos(tmp_path):
+    folder, small = write_photos(tmp_path / "in", 1), tmp_path / "small.safetensors"
+    run("export", "photos", "--int8", folder, "-o", small)
+    assert len(load_model(small).graph) < len(load_model("photos").graph) / 2
+    exact, rounded = (
+        [f["properties"]["patches"] for f in run("patches", folder, "--model", model).features()]
+        for model in ("photos", small)
+    )
+    assert np.abs(np.subtract(exact, rounded)).mean() < 0.05
+    assert "no convolutions" in fails("export", "mlp38", "--int8", folder, "-o", small)
+
+
+def test_only_a_like_model_is_a_start(tmp_path):
+    options = "--arch", "mobilenet", "--init", "mlp38", "-o", tmp_path / "m"
+    assert "mlp38: is not a mobilenet" in fails("train-patches", tmp_path, *options)
+
+
 def test_an_interrupted_distillation_resumes_to_the_same_model(tmp_path, monkeypatch):
     transformers = pytest.importorskip("transformers")
     config = transformers.Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1)

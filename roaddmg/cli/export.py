@@ -20,7 +20,7 @@ from roaddmg.core.errors import require
     "samples",
     metavar="SAMPLES",
     multiple=True,
-    help="Quantise the graph, with ranges measured on these tiles. Repeatable.",
+    help="Quantise the graph, with ranges measured on these tiles, or photos. Repeatable.",
 )
 @options.assignments("--threshold", "thresholds", float, "A threshold to store in the model.")
 @click.option("--licence", help="The terms of the weights, to store in the model.")
@@ -40,8 +40,6 @@ def command(
       roaddmg export roads -o roads.onnx
     """
     require("train", "torch", "onnx")
-    from roaddmg.core.samples import read_samples
     from roaddmg.training.export import export
 
-    int8 = read_samples(samples) if samples else None
-    export(model, output, int8=int8, thresholds=thresholds, licence=licence)
+    export(model, output, int8=samples or None, thresholds=thresholds, licence=licence)

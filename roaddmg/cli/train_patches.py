@@ -38,7 +38,7 @@ from roaddmg.core.errors import require
     type=options.FOLDER,
     help="mlp38: the folder for its figures.  [default: MODEL-plots, beside the model]",
 )
-@click.option("--steps", type=click.IntRange(1), default=1300, help="mobilenet: batches of 24.")
+@click.option("--steps", type=click.IntRange(1), default=1500, help="mobilenet: batches of 24.")
 @click.option("--init", metavar="MODEL", help="mobilenet: start from this model, such as photos.")
 @click.option(
     "--work-dir",

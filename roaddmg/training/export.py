@@ -9,7 +9,7 @@ import torch
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import Feature
 from roaddmg.core.files import StrPath, check_output, write_bytes
-from roaddmg.core.samples import accepted
+from roaddmg.core.samples import accepted, read_samples
 from roaddmg.models.file import Model, load_model, model_path, save_model
 from roaddmg.models.network import load_network
 from roaddmg.training.crops import Batches
@@ -23,13 +23,13 @@ def export(
     source: StrPath,
     output: StrPath,
     *,
-    int8: Sequence[Feature] | None = None,
+    int8: Sequence[Feature | StrPath] | None = None,
     thresholds: dict[str, float] | None = None,
     licence: str | None = None,
 ) -> None:
     """Write the model with its graph or, to a `.onnx` path, the graph alone.
 
-    With `int8`, the graph is quantised on those samples.
+    With `int8`, the graph is quantised on those samples or their paths; a photo model's, on photos.
     """
     check_output(output, [model_path(source)])
     model = load_model(source)
@@ -38,9 +38,15 @@ def export(
         thresholds=model.info.thresholds | (thresholds or {}),
         licence=licence or model.info.licence,
     )
+    paths = [each for each in int8 or () if not isinstance(each, dict)]
     if info.task == "roads":
-        graph = _road_graph(model, int8)
-    elif model.graph and int8 is None:
+        samples = [each for each in int8 or () if isinstance(each, dict)] + read_samples(paths)
+        graph = _road_graph(model, None if int8 is None else samples)
+    elif int8 is not None:
+        from roaddmg.training.photos.graph import int8_graph
+
+        graph = int8_graph(model, paths)
+    elif model.graph:
         graph = model.graph
     else:
         raise InputError(f"{source}: is a photo model, whose graph train-patches makes")

@@ -7,22 +7,25 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save
 from sklearn.decomposition import PCA
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roaddmg.core.files import write_bytes
 from roaddmg.core.progress import progress
 from roaddmg.ground.scale import Pixels
-from roaddmg.models.file import ModelInfo
+from roaddmg.models.file import Model, ModelInfo
+from roaddmg.models.network import load_weights
 from roaddmg.nets.mobilenet import MobileNetV4
 from roaddmg.nets.patch_nets import PatchNet
-from roaddmg.training.photos.scenes import Scene, draw_scene
+from roaddmg.training.checkpoint import Checkpoint
+from roaddmg.training.onnx_graph import to_onnx
+from roaddmg.training.photos.scenes import SIDE, Pool, Scene, draw_scene
 
 FEATURES = 63
 BATCH = 24
-RATE = 1.2e-3
+RATE = 3e-3
+ENCODER_PACE = 0.12
+"""A few hundred photos, learnt at the full rate, undo what the encoder knew of all others."""
 SAVE_EVERY = 100
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,15 @@ class Student(nn.Module):
         self.net = PatchNet(encoder, components.shape[1])
         # Saved with the weights, so that further training aims at the same features.
         self.register_buffer("components", components)
-        self._mean, self._std = (255 * torch.tensor(v).view(3, 1, 1) for v in (info.mean, info.std))
+        # For 32 pixels at a time: ONNX Runtime broadcasts over three channels slowly.
+        self._mean, self._std = (255 * torch.tensor(32 * v) for v in (info.mean, info.std))
+
+    @classmethod
+    def of(cls, model: Model) -> "Student":
+        components = torch.zeros(np.shape(model.weights.get("components", [[]])))
+        student = cls(MobileNetV4(), components, model.info)
+        load_weights(student, model)
+        return student
 
     def lesson(
         self, pixels: Pixels, tokens: NDArray[np.floating], damage: NDArray[np.floating]
@@ -49,11 +60,16 @@ class Student(nn.Module):
         return Scene(pixels, np.dstack([damage, features]).astype(np.float32))
 
     def cells(self, pixels: Tensor) -> Tensor:
-        output: Tensor = self.net((pixels.permute(0, 3, 1, 2).float() - self._mean) / self._std)
+        scaled = (pixels.reshape(-1, len(self._mean)).float() - self._mean) / self._std
+        output: Tensor = self.net(scaled.view(pixels.shape).permute(0, 3, 1, 2))
         return output
 
     def forward(self, pixels: Tensor) -> Tensor:
         return functional.avg_pool2d(self.cells(pixels)[:, :1].sigmoid(), 2)
+
+    def graph(self) -> bytes:
+        example = torch.zeros((1, SIDE, SIDE, 3), dtype=torch.uint8)
+        return to_onnx(self, example, {0: "batch", 1: "height", 2: "width"})
 
 
 def main_components(tokens: Sequence[NDArray[np.floating]]) -> Tensor:
@@ -66,8 +82,8 @@ def main_components(tokens: Sequence[NDArray[np.floating]]) -> Tensor:
 
 def distil(
     student: Student,
-    damaged: Sequence[Scene],
-    intact: Sequence[Scene],
+    damaged: Pool,
+    intact: Pool,
     *,
     steps: int,
     rate: float,
@@ -76,22 +92,41 @@ def distil(
 ) -> None:
     """Train in place. A step's batch depends on its number alone, so a resumed run ends alike."""
     student.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(student.parameters(), rate, weight_decay=0.02, fused=True)
-    done = _resume(student, optimiser, checkpoint) if checkpoint and checkpoint.exists() else 0
-    for step in progress(range(done, steps), "step"):
+    optimiser = _optimiser(student.net)
+    scaler = torch.amp.GradScaler(enabled=False)
+    state = checkpoint and Checkpoint(checkpoint, checkpoint.stem, student, optimiser, scaler)
+    if state and state.path.exists():
+        state.restore()
+        log.info("resuming after step %d", state.step)
+    for step in progress(range(state.step if state else 0, steps), "step"):
         rng = np.random.default_rng([seed, step])
         pixels, cells = zip(*(draw_scene(damaged, intact, rng) for _ in range(BATCH)), strict=True)
         targets = torch.from_numpy(np.stack(cells)).permute(0, 3, 1, 2)
-        optimiser.param_groups[0]["lr"] = rate * min(1, (step + 1) / 30, 1.6 * (1 - step / steps))
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["pace"] * min(1, (step + 1) / 30, 1.6 * (1 - step / steps))
         loss = _loss(student.cells(torch.from_numpy(np.stack(pixels))), targets)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
             log.debug("step %d: loss %.3f", step + 1, loss.item())
-            if checkpoint:
-                _save(student, optimiser, checkpoint)
+            if state:
+                state.step = step + 1
+                state.save()
     student.eval()
+
+
+def _optimiser(net: PatchNet) -> torch.optim.Optimizer:
+    """Holds the encoder's first stages, which see edges and textures, as they are."""
+    encoder = net.encoder
+    for layer in (encoder.conv_stem, encoder.bn1, *encoder.blocks[:2]):
+        layer.requires_grad_(False).eval()
+    head = nn.ModuleList([net.deep, net.mix, net.head])
+    groups = [
+        {"params": encoder.blocks[2:].parameters(), "pace": ENCODER_PACE},
+        {"params": head.parameters(), "pace": 1},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
 
 
 def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
@@ -102,24 +137,3 @@ def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
     return (
         errors.mean() + 0.25 * highest.mean() + functional.mse_loss(outputs[:, 1:], targets[:, 1:])
     )
-
-
-def _save(student: Student, optimiser: torch.optim.Optimizer, path: Path) -> None:
-    tensors = dict(student.state_dict())
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in state.items()}
-    write_bytes(path, save({name: value.contiguous() for name, value in tensors.items()}))
-
-
-def _resume(student: Student, optimiser: torch.optim.Optimizer, path: Path) -> int:
-    tensors = load_file(path)
-    student.load_state_dict({name: tensors[name] for name in student.state_dict()})
-    for index, parameter in enumerate(student.parameters()):
-        # The fused optimiser needs its moments laid out in memory as their parameter is.
-        optimiser.state[parameter] = {"step": tensors[f"{index}/step"]} | {
-            name: torch.empty_like(parameter).copy_(tensors[f"{index}/{name}"])
-            for name in ("exp_avg", "exp_avg_sq")
-        }
-    done = int(tensors["0/step"])
-    log.info("resuming after step %d", done)
-    return done

@@ -24,11 +24,12 @@ class Example(NamedTuple):
     pixels: Pixels
     group: str
     """The photo or video it comes from. A group is never on both sides of a fold."""
+    source: Path
 
 
 def read_examples(sources: Sequence[Path], scale: Scale, unit: Unit) -> list[Example]:
-    labels = {label.path.resolve(): label for source in sources for label in read_labels(source)}
-    examples = [_example(label, scale, unit) for label in progress(labels.values(), "file")]
+    files = {label.path.resolve(): (label, s) for s in sources for label in read_labels(s)}
+    examples = [_example(*file, scale, unit) for file in progress(files.values(), "file")]
     damaged = sum(example.label.damaged for example in examples)
     log.info("read %d with damage and %d without", damaged, len(examples) - damaged)
     if not damaged or all(e.label.damaged and not e.label.located for e in examples):
@@ -39,12 +40,13 @@ def read_examples(sources: Sequence[Path], scale: Scale, unit: Unit) -> list[Exa
     return examples
 
 
-def _example(label: Label, scale: Scale, unit: Unit) -> Example:
+def _example(label: Label, source: Path, scale: Scale, unit: Unit) -> Example:
     pixels = read_pixels(label.path, scale.short_side)
     small = max(pixels.shape) <= LARGEST_PATCH and not label.located
     if unit == "patch" or (unit == "auto" and small):
         # Patches are commonly named for their photo, then numbered: street7_003.png.
         photo = re.sub(r"([_-](patch|[rcxyp])?_?\d+){1,2}$", "", label.path.stem)
         photo = photo if re.search(r"\d", photo) else re.sub(r"(?<=\d)[_-].*", "", label.path.stem)
-        return Example(label, resize(pixels, scale.patch, scale.patch), label.group or photo)
-    return Example(label, scale.apply(pixels), label.group or str(label.path))
+        patch = resize(pixels, scale.patch, scale.patch)
+        return Example(label, patch, label.group or photo, source)
+    return Example(label, scale.apply(pixels), label.group or str(label.path), source)

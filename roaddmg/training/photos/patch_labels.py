@@ -43,10 +43,15 @@ def locate_damage(
         for index in np.flatnonzero(damaged):
             labels[index] = _extremes(classifier.decision_function(drawn[index]), smooth[index])
     logits = (grid @ classifier.coef_[0] + classifier.intercept_ for grid in tokens)
-    return [
-        label / (1 + np.exp(-cv2.GaussianBlur(plane.astype(np.float32), (3, 3), 0.7)))
-        for plane, label in zip(logits, damaged, strict=True)
-    ]
+    return [label * _probabilities(plane) for plane, label in zip(logits, damaged, strict=True)]
+
+
+def _probabilities(logits: NDArray[np.floating]) -> NDArray[np.float32]:
+    smooth = cv2.GaussianBlur(logits.astype(np.float32), (3, 3), 0.7)
+    # The label says that there is damage, however faint: the likeliest twentieth gets 0.9 or more.
+    low, high = np.quantile(smooth, [SUREST, 0.95])
+    lifted = smooth + np.interp(smooth, [low, high], [0, max(0, np.log(9) - high)])
+    return np.asarray(1 / (1 + np.exp(-lifted)), np.float32)
 
 
 def _contrast(pixels: Pixels, shape: tuple[int, ...]) -> NDArray[np.floating]:

@@ -24,20 +24,29 @@ class Scene(NamedTuple):
     """Per cell of 16 pixels: the probability of damage, then the teacher's features."""
 
 
-def draw_scene(damaged: Sequence[Scene], intact: Sequence[Scene], rng: Generator) -> Scene:
+class Pool:
+    """Scenes to draw from, each as often as its weight says."""
+
+    def __init__(self, scenes: Sequence[Scene], weights: Sequence[float]) -> None:
+        self._scenes, self._odds = scenes, np.divide(weights, sum(weights))
+
+    def draw(self, rng: Generator) -> Scene:
+        return self._scenes[rng.choice(len(self._odds), p=self._odds)]
+
+
+def draw_scene(damaged: Pool, intact: Pool, rng: Generator) -> Scene:
     def pick(damage_share: float) -> Scene:
-        pool = damaged if rng.random() < damage_share else intact
-        return pool[int(rng.integers(len(pool)))]
+        return (damaged if rng.random() < damage_share else intact).draw(rng)
 
     scene = _crop(pick(0.36), rng.uniform(0.7, 1.4), rng)
     if rng.random() < 0.45:
         # Intact parts are set in too, or the seam would give damage away.
         scene = _set_into(scene, _crop(pick(0.6), rng.uniform(0.35, 0.9), rng), rng)
     pixels = _recolour(scene.pixels, rng)
-    return Scene(degrade(pixels, rng) if rng.random() < 0.45 else pixels, scene.cells)
+    return Scene(_degrade(pixels, rng) if rng.random() < 0.45 else pixels, scene.cells)
 
 
-def degrade(pixels: Pixels, rng: Generator) -> Pixels:
+def _degrade(pixels: Pixels, rng: Generator) -> Pixels:
     """Low resolution, motion blur, poor exposure, a hazy windscreen, noise and hard compression."""
     height, width = pixels.shape[:2]
     shrink = rng.uniform(0.5, 1)

@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from roaddmg.ground.features import FEATURE_NAMES, patch_features
 from roaddmg.ground.scale import Scale
 from roaddmg.ground.scorer import Scorer
 from roaddmg.models.file import Model, ModelInfo, load_model, save_model
-from roaddmg.models.network import load_weights, weights_of
+from roaddmg.models.network import weights_of
 from roaddmg.nets.mobilenet import MobileNetV4
 from roaddmg.training.onnx_graph import to_onnx
 from roaddmg.training.photos.distil import RATE, Student, distil, main_components
@@ -28,6 +29,7 @@ from roaddmg.training.photos.examples import Example, Unit, read_examples
 from roaddmg.training.photos.mlp import Patches, cross_validate
 from roaddmg.training.photos.patch_labels import locate_damage
 from roaddmg.training.photos.plots import draw_plots
+from roaddmg.training.photos.scenes import Pool, Scene
 from roaddmg.training.photos.teacher import CELL, TEACHER, Teacher
 
 SCALE = Scale()
@@ -44,7 +46,7 @@ class PatchRecipe:
     teacher: str | None = None
     epochs: int = 300
     patches_per_photo: int = 32
-    steps: int = 1300
+    steps: int = 1500
     init: str | None = None
     seed: int = 0
     licence: str = ""
@@ -60,6 +62,9 @@ def train_patches(
 ) -> dict[str, Any]:
     """Train a model for `patches` and save it. Returns what the file records of its training."""
     check_output(output, [*sources, recipe.init])
+    start = load_model(recipe.init, "photos") if recipe.init else None
+    if start and start.info.arch != recipe.arch:
+        raise InputError(f"{recipe.init}: is not a {recipe.arch}; start from one such as photos")
     teacher_name = recipe.teacher or (TEACHER if recipe.arch == "mobilenet" else None)
     if teacher_name:
         require("train", "transformers")
@@ -96,7 +101,7 @@ def train_patches(
     if recipe.arch == "mlp38":
         model = _train_mlp(info, examples, damage, recipe, plots)
     else:
-        model = _train_student(info, examples, tokens, damage, recipe, work_dir)
+        model = _train_student(info, examples, tokens, damage, recipe, start, work_dir)
     save_model(model, output)
     return model.info.training
 
@@ -110,7 +115,7 @@ def _damage_planes(
     photos = [example.pixels for example in examples]
     found = locate_damage(photos, tokens, damaged, seed) if tokens and unlocated else None
     planes = []
-    for index, (label, pixels, _) in enumerate(examples):
+    for index, (label, pixels, *_) in enumerate(examples):
         shape = pixels.shape[0] // CELL, pixels.shape[1] // CELL
         assumed = found[index] if found else np.full(shape, label.damaged, np.float32)
         drawn = label.shares(*shape)
@@ -180,29 +185,37 @@ def _train_student(
     tokens: Sequence[NDArray[np.float16]],
     damage: Sequence[NDArray[np.float32]],
     recipe: PatchRecipe,
+    start: Model | None,
     work_dir: Path | None,
 ) -> Model:
     torch.manual_seed(recipe.seed)
-    start = load_model(recipe.init, "photos") if recipe.init else None
-    encoder = MobileNetV4() if start else MobileNetV4.pretrained()
-    student = Student(encoder, main_components(tokens), info)
     if start:
-        load_weights(student, start)
+        student = Student.of(start)
+    else:
+        student = Student(MobileNetV4.pretrained(), main_components(tokens), info)
     scenes = list(map(student.lesson, (example.pixels for example in examples), tokens, damage))
-    damaged = [scene for scene, e in zip(scenes, examples, strict=True) if e.label.damaged]
-    intact = [scene for scene, e in zip(scenes, examples, strict=True) if not e.label.damaged]
     training = info.training | {"steps": recipe.steps, "init": start and start.info.training}
     contents = [zlib.crc32(s.pixels.tobytes() + s.cells[..., 0].round().tobytes()) for s in scenes]
     run = digest(training, start and start.digest(), contents)
     distil(
         student,
-        damaged,
-        intact or damaged,
+        *_pools(examples, scenes),
         steps=recipe.steps,
         rate=RATE / 3 if start else RATE,
         seed=recipe.seed,
         checkpoint=work_dir and work_dir / f"{run}.safetensors",
     )
-    example = torch.zeros((1, SCALE.short_side, SCALE.short_side, 3), dtype=torch.uint8)
-    graph = to_onnx(student, example, {0: "batch", 1: "height", 2: "width"})
-    return Model(replace(info, training=training), weights_of(student), graph)
+    info = replace(info, training=training, thresholds=(start.info if start else info).thresholds)
+    return Model(info, weights_of(student), student.graph())
+
+
+def _pools(examples: Sequence[Example], scenes: Sequence[Scene]) -> tuple[Pool, Pool]:
+    """Damage and intact scenes. Slight damage, and small sources, are drawn more often."""
+    pairs = list(zip(examples, scenes, strict=True))
+    ruins = [scene for example, scene in pairs if example.label.damaged]
+    damaged = Pool(ruins, [1 / (0.1 + float(scene.cells[..., 0].mean())) for scene in ruins])
+    intact = [(example.source, scene) for example, scene in pairs if not example.label.damaged]
+    if not intact:
+        return damaged, damaged
+    sizes = Counter(source for source, _ in intact)
+    return damaged, Pool([scene for _, scene in intact], [sizes[s] ** -0.5 for s, _ in intact])

@@ -71,6 +71,13 @@ def test_labels_lie_on_the_image(tmp_path, scene, heap):
     assert prior[:, 300].sum() == 2
 
 
+def test_hidden_ground_has_an_unlabelled_edge(tmp_path, scene, heap):
+    wood = save_layer(tmp_path / "wood.geojson", (shapely.box(120, 90, 160, 130), {}))
+    result = run("tile", scene, "--damage", heap, "--hidden", wood, "-o", tmp_path / "tiles")
+    (hidden,) = planes(result, "hidden")
+    assert [at(hidden, x, 110) for x in (140, 116, 100)] == [1, UNKNOWN, 0]
+
+
 def test_points_are_chosen_by_field(tmp_path, scene):
     graded = [
         (shapely.Point(x, 40), {"damage_gra": g}) for x, g in ((80, "Destroyed"), (150, "No"))

@@ -12,10 +12,11 @@ from commands import ROADDMG, fails, run
 from tiles import draw_tile, write_tiles
 
 from roaddmg.core.jobs import Shard
-from roaddmg.core.samples import UNKNOWN, read_samples
+from roaddmg.core.samples import UNKNOWN, read_samples, write_png
 from roaddmg.models.file import ModelInfo, load_model
 from roaddmg.models.network import RoleNetwork, load_network
 from roaddmg.models.onnx_runtime import OnnxRuntime
+from roaddmg.training.clutter import add_clutter
 from roaddmg.training.crops import Batches
 from roaddmg.training.losses import loss_of
 from roaddmg.training.recipe import Recipe
@@ -137,11 +138,52 @@ def test_the_paper_preset_trains_the_papers_network(tiles, tmp_path):
 def test_processes_share_a_batch_and_sets_mix_by_weight(tiles, tmp_path):
     unlabelled = write_tiles(tmp_path / "unlabelled", debris=None, road=None)
     sets = [read_samples([tiles]), read_samples([unlabelled])]
-    recipe = Recipe(batch_size=200, crop=32, augment="paper")
+    recipe = Recipe(batch_size=200, crop=32, augment="paper", transplant=0, mosaic=False)
     whole = Batches(sets, [1, 3], INFO, recipe, 0)[5]
     half = Batches(sets, [1, 3], INFO, recipe, 0, Shard(1, 2))[5]
     assert np.array_equal(whole[0][1::2], half[0])
     assert 0.65 < (whole[1][..., 0] == UNKNOWN).mean() < 0.85
+
+
+@pytest.mark.parametrize(("count", "shape"), [(6, (96, 64)), (4, (64, 64)), (3, (96, 32))])
+def test_a_mosaic_holds_the_same_crops_side_by_side(tiles, count, shape):
+    recipes = (Recipe(batch_size=count, crop=32, mosaic=mosaic) for mosaic in (True, False))
+    joined, apart = (Batches([read_samples([tiles])], [1], INFO, r, 0)[1] for r in recipes)
+    assert joined.pixels.shape == (1, *shape, 3)
+    for whole, crops in zip(joined, apart, strict=True):
+        side = crops.shape[1]
+        assert np.array_equal(whole[0, :side, :side], crops[0])
+        assert np.array_equal(whole[0, -side:, -side:], crops[-1])
+
+
+def test_transplanted_rubble_brings_its_label(tiles, tmp_path):
+    bare = write_tiles(tmp_path / "bare")
+    for number in range(8):
+        write_png(bare / f"{number}-image.png", np.full((96, 96, 3), 110, np.uint8))
+        write_png(bare / f"{number}-debris.png", np.zeros((96, 96), np.uint8))
+    sets = [read_samples([tiles]), read_samples([bare])]
+    recipes = (
+        Recipe(batch_size=100, crop=64, augment="paper", transplant=share, mosaic=False)
+        for share in (0, 1)
+    )
+    plain, mixed = (Batches(sets, [1, 3], INFO, recipe, 0)[0] for recipe in recipes)
+    plain_rubble, rubble = (batch.labels[..., 0] == 1 for batch in (plain, mixed))
+    gained = rubble & ~plain_rubble.any((1, 2), keepdims=True)
+    assert gained.any((1, 2)).sum() > 10
+    speckle = np.abs(np.diff(mixed.pixels[..., 0].astype(int), prepend=110))
+    assert speckle[gained].mean() > 5 * speckle[~rubble].mean()
+
+
+def test_drawn_tents_and_vehicles_leave_rubble_in_view():
+    rubble = np.pad(np.ones((40, 40), np.uint8), 28)
+    image, changed = np.full((96, 96, 3), 0.4, np.float32), 0
+    for seed in range(150):
+        labels = {"debris": rubble.copy(), "hidden": np.zeros_like(rubble)}
+        drawn = add_clutter(image, labels, np.random.default_rng(seed))
+        changed += not np.allclose(drawn, image)
+        assert np.array_equal(labels["debris"], rubble)
+        np.testing.assert_allclose(drawn[34:62, 34:62], 0.4, atol=0.01)
+    assert 10 < changed < 35
 
 
 def test_unknown_pixels_teach_nothing():

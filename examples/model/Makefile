@@ -3,8 +3,8 @@
 
 ROADDMG_DATA ?= $(error set ROADDMG_DATA to the folder of real data)
 BUILD ?= build
-STEPS ?= 5000
-FOLD_STEPS ?= 900
+STEPS ?= 6000
+FOLD_STEPS ?= 1500
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec
@@ -19,9 +19,9 @@ SHIPPED = ../../roaddmg/models/weights/roads.safetensors
 LICENCE = Non-commercial use only: trained on imagery with non-commercial or unstated terms
 
 # Each place's share of the crops, for these sets in turn. Places without roads are not painted.
-KINDS = after lookalikes before alarms painted
+KINDS = after lookalikes before alarms painted woods
 antakya = 20 3 4 2 3
-adiyaman = 24 6 5 3 4
+adiyaman = 24 8 4 4 3 1
 turkoglu = 4 1 1 0.5 1
 gaziantep = 1.5 1 1 0.5 0.5
 la-guaira = 8 1.5 1.5 0.5
@@ -47,12 +47,13 @@ thresholds: $(FOLDS)
 
 # Tiles
 
-roads = $(addprefix --roads ,$(wildcard $(QUAKES)/$*/roads.shp))
+known = $(addprefix --roads ,$(wildcard $(QUAKES)/$*/roads.shp)) \
+	$(addprefix --hidden ,$(wildcard labels/$*/woods.geojson))
 # No model leaves La Guaira out, so its validation area is never trained on.
 unlabelled = labels/$*/unsure.geojson $(if $(filter la-guaira,$*),labels/$*/validation.geojson)
-after = roaddmg tile $(QUAKES)/$*/after-*.tif $(roads) --damage labels/$*/debris.geojson --fringe 1 \
+after = roaddmg tile $(QUAKES)/$*/after-*.tif $(known) --damage labels/$*/debris.geojson --fringe 1 \
 	--area labels/$*/viewed.geojson $(addprefix --ignore ,$(unlabelled))
-before = roaddmg tile $(QUAKES)/$*/before-*.tif $(roads) --intact
+before = roaddmg tile $(QUAKES)/$*/before-*.tif $(known) --intact
 into = --split train -o $(@D) > /dev/null
 # $(call paint,SOURCES AND MASK OPTIONS,TEXTURES)
 paint = roaddmg mask $1 --variants 1 --axes 15 60 -o $(@D).masks \
@@ -67,6 +68,9 @@ $(TILES)/%-before/samples.geojson:
 	$(before) $(into)
 $(TILES)/%-alarms/samples.geojson:
 	$(before) --near labels/$*/alarms.geojson --size 288 $(into)
+$(TILES)/%-woods/samples.geojson:
+	roaddmg tile $(QUAKES)/$*/*.tif $(known) --intact --area labels/$*/woods.geojson \
+		--near labels/$*/woods.geojson --size 384 $(into)
 $(TILES)/%-painted/samples.geojson: $(addsuffix /samples.geojson,$(TILES)/%-after $(TILES)/%-before $(TILES)/la-guaira-after)
 	$(call paint,$(TILES)/$*-after $(TILES)/$*-before --ellipses 2 5,$(BORROWED) $(TILES)/$*-after)
 $(TILES)/us-urban-50cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson

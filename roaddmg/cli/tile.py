@@ -33,6 +33,7 @@ _METRES = click.FloatRange(0)
 @click.option("--field", help="The field of --damage that holds the grade.")
 @click.option("--positive", multiple=True, help="Values of --field that mean debris. Repeatable.")
 @click.option("--roads", type=options.FILE, help="Scenes: road lines, for the road label.")
+@click.option("--hidden", type=options.FILE, help="Scenes: cloud or canopy that hides the ground.")
 @click.option("--ignore", type=options.FILE, multiple=True, help="Areas to leave unlabelled.")
 @click.option("--area", type=options.FILE, help="Label only the ground in these polygons.")
 @click.option("--near", type=options.FILE, help="Cut one tile around each of these features.")
@@ -72,7 +73,7 @@ def command(sources: tuple[str, ...], output: Path, sequence: bool, **given: Any
     if given["damage"] and given["intact"]:
         raise click.UsageError("Give --damage or --intact, not both.")
     cutting = take("size", "resolution_m", "split", "shard")
-    labelling = take("damage", "intact", "field", "roads", "ignore", "area")
+    labelling = take("damage", "intact", "field", "roads", "hidden", "ignore", "area")
     if all(holds_samples(source) or Path(source).is_dir() for source in sources):
         if any(labelling.values()) or given["near"]:
             raise click.UsageError("Labels go with images; samples bring their own.")

@@ -37,6 +37,9 @@ class Compact(nn.Module):
 
     def load_pretrained(self) -> None:
         self.encoder.load_state_dict(MobileNetV4.pretrained().state_dict())
+        # Edges and colours are the same everywhere, and learning them takes a quarter of a step.
+        for layer in (self.encoder.conv_stem, self.encoder.bn1, self.encoder.blocks[0]):
+            layer.requires_grad_(False)
 
     def forward(self, x: Tensor) -> Tensor:
         colours = x if self.extra is None else x[:, :3] + self.extra(x[:, 3:])

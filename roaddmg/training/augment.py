@@ -10,6 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from roaddmg.synthesis.fields import blur
+
 Floats = NDArray[Any]
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -31,8 +33,12 @@ def change_scene(image: Floats, rng: Generator) -> Floats:
         green = np.maximum(image[..., 1] - image[..., 0], 0)[..., None]
         withered = rng.uniform((0.8, -0.2, 0), (1.6, 0.1, 0.5)).astype(np.float32)
         image = image + green * withered
-    if rng.random() < 0.3:
-        image = _cast_shadows(image, rng)
+    size, shading = image.shape[0], rng.random()
+    if shading < 0.25:
+        image = _shaded(image, rectangles(size, rng, int(rng.integers(1, 6)), (20, 90)), rng)
+    elif shading < 0.45:
+        cloud = (fractal(size, rng, 1, 4) - rng.uniform(-0.3, 0.5)) / rng.uniform(0.05, 0.3)
+        image = _shaded(image, cloud.clip(0, 1), rng)
     return image
 
 
@@ -41,8 +47,12 @@ def change_sensor(image: Floats, rng: Generator) -> Floats:
     image = _saturate(image, 0.0 if rng.random() < 0.04 else rng.uniform(0.5, 1.5))
     gain = np.exp(rng.normal(0, 0.14) + rng.normal(0, 0.035, 3)).astype(np.float32)
     image = cv2.pow((image * gain).clip(1e-3, 1), np.exp(rng.normal(0, 0.22)))
-    if rng.random() < 0.3:
-        haze = rng.uniform(0.1, 0.5) * (0.6 + 0.5 * noise(image.shape[0], rng, 2, 2))[..., None]
+    air = rng.random()
+    if air < 0.2:
+        grey = float(image.mean())
+        image = (grey + rng.uniform(1.1, 1.6) * (image - grey)).clip(0, 1)
+    elif air < 0.5:
+        haze = rng.uniform(0.1, 0.7) * (0.7 + 0.35 * fractal(image.shape[0], rng, 2, 2))[..., None]
         tint = (rng.uniform(0.35, 0.9) + rng.normal(0, 0.04, 3)).astype(np.float32)
         image = image + haze * (tint - image)
     optics = rng.random()
@@ -60,16 +70,17 @@ def change_sensor(image: Floats, rng: Generator) -> Floats:
     return image
 
 
+def blend(image: Floats, cover: Floats, opacity: Floats) -> Floats:
+    opacity = opacity.astype(np.float32)
+    return cv2.blendLinear(image, cover.astype(np.float32), 1 - opacity, opacity)
+
+
 def to_bytes(image: Floats) -> NDArray[np.uint8]:
     return np.asarray(image.clip(0, 1) * 255 + 0.5, np.uint8)
 
 
-def blur(image: Floats, sigma: float) -> Floats:
-    return cv2.GaussianBlur(image, (0, 0), sigma)
-
-
-def noise(size: int, rng: Generator, cells: int, octaves: int, roughness: float = 0.55) -> Floats:
-    """Fractal noise from 0 to 1, whose largest blobs are 1/`cells` of the side."""
+def fractal(size: int, rng: Generator, cells: int, octaves: int, roughness: float = 0.55) -> Floats:
+    """Noise from 0 to 1, whose largest blobs are 1/`cells` of the side."""
     total: Floats = np.zeros((2, 2), np.float32)
     for octave in range(octaves):
         side = min(size, (cells << octave) + 1)
@@ -89,10 +100,12 @@ def rectangles(size: int, rng: Generator, count: int, sides: tuple[float, float]
     return blur(drawn.astype(np.float32), rng.uniform(0.6, 1.5))
 
 
-def _cast_shadows(image: Floats, rng: Generator) -> Floats:
-    shade = rectangles(image.shape[0], rng, int(rng.integers(1, 6)), (20, 90))[..., None]
-    skylight = (rng.uniform(0.3, 0.65) * np.array([0.9, 1, rng.uniform(1, 1.3)])).astype(np.float32)
-    return np.asarray(image * (1 - shade * (1 - skylight)))
+def _shaded(image: Floats, shade: Floats, rng: Generator) -> Floats:
+    """The sky alone lights shade: bluer, and from all sides, so that relief is flatter."""
+    blueness = rng.uniform(0, 0.22)
+    skylight = rng.uniform(0.3, 0.75) * np.array([1 - blueness, 1, 1 + blueness])
+    flatter = cv2.pow(image.clip(1e-3, 1), rng.uniform(0.6, 1)) * skylight.astype(np.float32)
+    return blend(image, flatter, shade)
 
 
 def _saturate(image: Floats, amount: float) -> Floats:

@@ -21,7 +21,11 @@ class Recipe:
     """`field` for other sensors, seasons and weather, or `paper`."""
     focus: float = 0.6
     """The share of crops that are placed on debris, where a tile has any."""
-    imitation: float = 1.5
+    transplant: float = 0.35
+    """The share of crops into which another crop's rubble is set."""
+    mosaic: bool = True
+    """Lay a step's crops side by side, for `compact`, which predicts on large blocks."""
+    imitation: float = 1.0
     """The weight of the teacher's lessons in the loss, on the tiles that have them."""
     anchor: float = 0.0
     """How firmly unlabelled pixels are held to what the starting model said of them."""
@@ -40,8 +44,16 @@ PRESETS = {
         warm_up=2 / 300,
         augment="paper",
         focus=0,
+        transplant=0,
+        mosaic=False,
     ),
     "adapt": Recipe(
-        steps=120, rate=1e-4, encoder_share=1, focus=0, anchor=8.0, frozen_statistics=True
+        steps=120,
+        rate=1e-4,
+        encoder_share=1,
+        focus=0,
+        transplant=0,
+        anchor=8.0,
+        frozen_statistics=True,
     ),
 }

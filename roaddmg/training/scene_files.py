@@ -22,6 +22,7 @@ def read_scene_labels(
     field: str | None = None,
     positive: Sequence[str] = (),
     roads: StrPath | None = None,
+    hidden: StrPath | None = None,
     ignore: Sequence[StrPath] = (),
     area: StrPath | None = None,
     radius_m: float = SceneLabels.radius_m,
@@ -42,6 +43,7 @@ def read_scene_labels(
     return SceneLabels(
         damage=_selected(marks, damage, field, positive),
         roads=read_roads(roads, near=footprint, margin_m=50) if roads else None,
+        hidden=read_layer(hidden) if hidden else (),
         ignore=[feature for path in ignore for feature in read_layer(path)],
         area=read_layer(area) if area else None,
         reviewed=reviewed,

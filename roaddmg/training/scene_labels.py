@@ -15,8 +15,10 @@ from roaddmg.geo.grid import Grid
 from roaddmg.geo.prior import draw_prior
 from roaddmg.geo.road_tags import carriageway_width_m, is_tunnel
 from roaddmg.geo.shapes import POLYGONS, Shapes, shapes_of
+from roaddmg.training.veils import visibility
 
 _LINE_ERROR_M = 4.0
+_VEIL_EDGE_M = 8.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class SceneLabels:
     """Of the debris round a point or a line."""
     fringe_m: float = 6.0
     """The unlabelled band round damage, which rubble may have spilt into."""
+    hidden: Sequence[Feature] = ()
+    """Cloud, smoke, snow or canopy through which no road could be seen."""
 
 
 @dataclass
@@ -70,6 +74,8 @@ class LabelPlanes:
         self._damage = Stencil(areas(labels.damage))
         self._fringe = Stencil(shapely.buffer(self._damage.shapes, labels.fringe_m))
         self._ignore = Stencil(areas(labels.ignore))
+        self._hidden = Stencil(areas(labels.hidden))
+        self._edge = Stencil(shapely.buffer(self._hidden.shapes, _VEIL_EDGE_M))
         self.area = None if labels.area is None else Stencil(areas(labels.area))
         self._has_roads = labels.roads is not None
         roads = [road for road in labels.roads or () if not is_tunnel(road)]
@@ -88,6 +94,15 @@ class LabelPlanes:
         road = np.where(self._verge.draw(grid), UNKNOWN, 0).astype(np.uint8)
         road[self._carriageway.draw(grid)] = 1
         return {"debris": debris, "road": road, "prior": draw_prior(self._lines.on(grid), grid)}
+
+    def draw_hidden(self, grid: Grid, image: Pixels, debris: Pixels) -> dict[str, Pixels]:
+        """The `hidden` plane, if any of its outlines is near."""
+        if not len(self._edge.on(grid)):
+            return {}
+        hidden = visibility(image, debris)
+        hidden[self._edge.draw(grid)] = UNKNOWN
+        hidden[self._hidden.draw(grid)] = 1
+        return {"hidden": hidden}
 
 
 def carriageways(roads: Sequence[Feature], lines: Shapes) -> Shapes:

@@ -64,6 +64,7 @@ def tile_scenes(
             planes["debris"] = scene.corrections.draw(grid, pixels, prior)
         if not (valid & (planes["debris"] != UNKNOWN)).any():
             return []
+        planes |= scene.planes.draw_hidden(grid, pixels, planes["debris"])
         # Filled nodata is shown as free of debris, so that its edge is never taken for any.
         for plane in planes.values():
             plane[~valid] = 0

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.random import Generator
 
 from roaddmg.core.samples import UNKNOWN, Pixels
-from roaddmg.training.augment import Floats, blur, noise, rectangles
+from roaddmg.synthesis.fields import blur
+from roaddmg.training.augment import Floats, blend, fractal
 
 # Opacities between these are neither taught as visible nor as hidden.
 _SEE_THROUGH, _OPAQUE = 0.55, 0.8
@@ -17,13 +18,11 @@ _CANOPY_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))
 def add_veil(image: Floats, labels: dict[str, Pixels], rng: Generator) -> Floats:
     """Cover part of some images, and change `labels` in place to match."""
     size = image.shape[0]
-    if rng.random() < 0.05:
-        image = _add_white_roofs(image, labels, rng)
     if rng.random() > 0.14:
         return image
     kind = rng.choice(["cloud", "smoke", "snow", "canopy"], p=[0.55, 0.13, 0.2, 0.12])
     edge = rng.uniform(0.1, 0.6) if kind in ("cloud", "smoke") else rng.uniform(0.02, 0.1)
-    shape = noise(size, rng, int(rng.integers(1, 3)), 6)
+    shape = fractal(size, rng, int(rng.integers(1, 3)), 6)
     opacity = ((shape - rng.uniform(-0.35, 0.55)) / edge).clip(0, 1) * rng.uniform(0.9, 1)
     if kind == "snow":
         cover, opacity = _snow(image, opacity, labels["road"], rng)
@@ -33,7 +32,7 @@ def add_veil(image: Floats, labels: dict[str, Pixels], rng: Generator) -> Floats
         plane[opacity > _SEE_THROUGH] = UNKNOWN
     labels["hidden"][opacity > _OPAQUE] = 1
     labels["debris"][opacity > _OPAQUE] = 0
-    return np.asarray(image + opacity[..., None] * (cover - image))
+    return blend(image, cover, opacity)
 
 
 def visibility(image: Pixels, debris: Pixels) -> Pixels:
@@ -52,7 +51,7 @@ def visibility(image: Pixels, debris: Pixels) -> Pixels:
 
 def _vapour(size: int, dark: bool, rng: Generator) -> Floats:
     brightness = rng.uniform(0.12, 0.6) if dark else rng.uniform(0.6, 1.15)
-    billows = noise(size, rng, int(rng.integers(2, 5)), 5, rng.uniform(0.35, 0.65)) - 0.5
+    billows = fractal(size, rng, int(rng.integers(2, 5)), 5, rng.uniform(0.35, 0.65)) - 0.5
     shading = brightness * (1 + rng.uniform(0.05, 0.7) * billows[..., None])
     return np.asarray(shading * rng.normal(1, 0.03, 3), np.float32).clip(0, 1)
 
@@ -69,18 +68,10 @@ def _snow(image: Floats, opacity: Floats, road: Pixels, rng: Generator) -> tuple
 
 
 def _canopy(size: int, rng: Generator) -> Floats:
-    crowns = noise(size, rng, size // int(rng.integers(10, 24)), 4, 0.6)
+    crowns = fractal(size, rng, size // int(rng.integers(10, 24)), 4, 0.6)
     sunlit = crowns - np.roll(crowns, rng.choice([-3, 3], 2), (0, 1))
     light = (0.3 + 1.4 * crowns + 2 * sunlit).clip(0.15, 2)[..., None]
-    leaves = rng.uniform(0.15, 0.4) * np.array([rng.uniform(0.5, 0.85), 1, rng.uniform(0.5, 0.9)])
-    return np.asarray(light * leaves, np.float32)
-
-
-def _add_white_roofs(image: Floats, labels: dict[str, Pixels], rng: Generator) -> Floats:
-    """Halls and tents are as white as cloud, but hide nothing and are not debris."""
-    count, sides = (3, (30, 110)) if rng.random() < 0.5 else (60, (6, 14))
-    roofs = rectangles(image.shape[0], rng, count, sides)
-    for plane in labels.values():
-        plane[roofs > 0.5] = 0
-    shaded = image * (1 - 0.6 * np.roll(roofs, rng.integers(-4, 5, 2), (0, 1))[..., None])
-    return np.asarray(shaded + roofs[..., None] * (rng.uniform(0.75, 1) - shaded))
+    leaves = rng.uniform(0.08, 0.35) * np.array([rng.uniform(0.5, 1), 1, rng.uniform(0.4, 0.85)])
+    # In winter, woods are so dark that the blue of the air shows.
+    air = rng.uniform(0, 0.09) * np.array([0.6, 0.8, 1.3])
+    return np.asarray(light * leaves + air, np.float32)

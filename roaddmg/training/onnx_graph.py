@@ -9,9 +9,11 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
+from onnx.utils import Extractor
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
@@ -85,6 +87,7 @@ def quantise(graph: bytes, batches: Iterable[NDArray[Any]]) -> bytes:
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
         prepared, quantised = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
         quant_pre_process(onnx.load_from_string(graph), prepared, skip_symbolic_shape=True)
+        as_they_are = _steps_of_pixels(onnx.load(prepared).graph)
         quantization.quantize_static(
             prepared,
             quantised,
@@ -95,7 +98,37 @@ def quantise(graph: bytes, batches: Iterable[NDArray[Any]]) -> bytes:
             # Seven-bit weights: without VNNI, x86 sums pairs of products in 16 bits and saturates.
             reduce_range=True,
             calibrate_method=quantization.CalibrationMethod.Percentile,
-            # One batch at a time, since all of a batch's activations are held.
-            extra_options={"CalibPercentile": 99.995, "CalibStridedMinMax": 1},
+            extra_options={
+                "CalibPercentile": 99.995,
+                # One batch at a time, since all of a batch's activations are held.
+                "CalibStridedMinMax": 1,
+                "TensorQuantOverrides": as_they_are,
+            },
         )
-        return quantised.read_bytes()
+        return _without_floats(onnx.load(quantised), as_they_are)
+
+
+def _steps_of_pixels(graph: onnx.GraphProto) -> dict[str, Any]:
+    """Where all channels are normalised alike, the quantisation that gives the pixels back."""
+    if [node.op_type for node in graph.node[:4]] != ["Transpose", "Cast", "Sub", "Mul"]:
+        return {}
+    constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    offset, scale = (constants[node.input[1]].squeeze() for node in graph.node[2:4])
+    if offset.ndim or scale.ndim:
+        return {}
+    steps = {"scale": scale, "zero_point": np.array(offset.round(), np.uint8)}
+    return {graph.node[3].output[0]: [steps]}
+
+
+def _without_floats(model: onnx.ModelProto, as_they_are: dict[str, Any]) -> bytes:
+    """Let nodes read bytes that would otherwise be turned into floats only for them."""
+    makers = {node.output[0]: node for node in model.graph.node}
+    for node in model.graph.node:
+        maker = makers.get(node.input[0]) if node.input else None
+        if maker and maker.op_type == "DequantizeLinear" and node.op_type == "Shape":
+            node.input[0] = maker.input[0]
+        elif maker and maker.op_type == "QuantizeLinear" and maker.input[0] in as_they_are:
+            node.input[0] = next(name for name, first in makers.items() if INPUT in first.input)
+    # Extracting drops the nodes that this leaves unused.
+    graph: bytes = Extractor(model).extract_model([INPUT], [OUTPUT]).SerializeToString()
+    return graph

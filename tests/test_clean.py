@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import rasterio.features
 import shapely
 from affine import Affine
 from commands import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from streams import collection, coverage, feature, local, pile, road, town, values
 
 from roaddmg.assess.cleaning import clean
@@ -61,11 +63,25 @@ def test_whole_runs_merge_with_each_road_once():
     assert values(run("vectorize", stdin=merged.out).features()) == ["Damaged", "Not Analysed"]
 
 
+@given(arrays(bool, st.tuples(st.integers(1, 12), st.integers(1, 12)), fill=st.nothing()))
+def test_regions_and_their_peaks_are_those_that_gdal_finds(mask):
+    probability = np.random.default_rng(0).integers(1, 256, mask.shape) / np.float32(1000)
+    place = Affine(2, 0, 100, 0, -2, 50)
+    outlines = rasterio.features.shapes(mask.view(np.uint8), mask, transform=place)
+    expected = [shapely.geometry.shape(outline) for outline, _ in outlines]
+    patches, peaks = patches_with_peaks(mask, probability, place)
+    assert len(patches) == len(expected)
+    for patch, peak in zip(patches, peaks, strict=True):
+        assert patch.is_valid and shapely.equals(patch, expected).any()
+        inside = rasterio.features.geometry_mask([patch], mask.shape, place, invert=True)
+        assert peak == pytest.approx(probability[inside].max())
+
+
 def pieces_of(probability, column, shard):
     place = Affine(2, 0, 2 * column, 0, 2, 0)
     patches, peaks = patches_with_peaks(probability >= 0.5, probability, place)
-    traces, _ = regions((probability >= 0.25).view(np.uint8), place)
-    seen = shapely.union_all(regions((probability >= 0.05).view(np.uint8), place)[0])
+    traces = regions(probability >= 0.25, place)
+    seen = shapely.union_all(regions(probability >= 0.05, place))
     return [
         *(feature(p, kind="damage", confidence=c) for p, c in zip(patches, peaks, strict=True)),
         *(feature(trace, kind="trace", confidence=0.25) for trace in traces),

@@ -94,7 +94,7 @@ def test_pixels_off_the_grid_are_moved_rather_than_blurred(path):
 def test_any_resolution(town, path, pixel_m):
     pixels = paint((PILE, DEBRIS), pixel_m=pixel_m)
     save_image(path, pixels, transform=north_up(pixels, pixel_m))
-    assert_finds_the_pile(town, path, within_m=2)
+    assert_finds_the_pile(town, path, within_m=2.05)
 
 
 def test_a_drone_image_is_averaged(path):

@@ -93,7 +93,7 @@ def test_a_full_disk_leaves_the_earlier_file_as_it_was(tmp_path, ending):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize("command", ["access", "closures"])
+@pytest.mark.parametrize("command", ["access", "closures", "clean", "vectorize"])
 def test_a_layer_of_an_input_folder_is_not_replaced(tmp_path, command):
     run("vectorize", "-o", tmp_path / "roads.shp", stdin=TOWN)
     assert "also an input" in fails(command, tmp_path, "-o", tmp_path / "roads.shp")

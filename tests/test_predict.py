@@ -191,6 +191,20 @@ class TestShift:
         town, image = self.scene(tmp_path, [shapely.LineString([(0, 230), (420, 230)])], 9, -7)
         assert coverage_of(town.predict(image))["shift_m"] == pytest.approx([0, -7], abs=0.6)
 
+    def test_is_each_images_own_on_the_graded_roads(self, tmp_path):
+        width = self.SIZE[0]
+        lines = streets(*self.SIZE)
+        town = Town(tmp_path, [*lines, *(translate(line, width + 100) for line in lines)])
+        tarmac = shapely.union_all(lines).buffer(4)
+        west = town.image((tarmac, ROAD), size=self.SIZE)
+        place = {"name": "east.tif", "size": self.SIZE, "corner": (width + 100, 0)}
+        east = town.image((translate(tarmac, width + 109), ROAD), **place)
+        graded = run("vectorize", stdin=town.predict(west, east).out).features()
+        for road, shape in zip(graded, local_shapes(graded), strict=True):
+            shift = (9, 0) if shape.centroid.x > width + 50 else (0, 0)
+            if road["properties"]["seen_m"] > 20:
+                assert road["properties"].get("shift_m", (0, 0)) == pytest.approx(shift, abs=0.6)
+
     def test_can_be_given(self, tmp_path):
         town, image = self.scene(tmp_path, streets(*self.SIZE), 8, 8)
         result = town.predict(image, "--shift", "-2,0")
@@ -199,7 +213,7 @@ class TestShift:
 
     @pytest.mark.parametrize("text", ["3", "a,b", "nan,0", "1e9,0"])
     def test_must_be_two_lengths(self, town, text):
-        assert "--shift" in run(*town.command("a.tif", "--shift", text), code=2).err
+        assert "two lengths" in run(*town.command("a.tif", "--shift", text), code=2).err
 
 
 class TestBefore:

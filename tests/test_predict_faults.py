@@ -90,11 +90,12 @@ def test_a_closed_pipe_ends_it_silently_before_the_last_block(args):
 
 
 @pytest.mark.parametrize("option", ["-o", "--raster", "--work-dir"])
-def test_a_full_disk_is_one_line_and_no_output(args, tmp_path, option):
+def test_a_full_disk_is_one_line_and_no_output(args, tmp_path, option, capfd):
     target = tmp_path / {"-o": "out.geojson", "--raster": "out.tif", "--work-dir": "work"}[option]
     with room_for(1000):
         result = run(*args, option, target, code=1)
     assert "cannot be written" in result.err.splitlines()[-1]
+    assert not capfd.readouterr().err, "no library speaks for itself"
     assert '"coverage"' not in result.out
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 

@@ -148,6 +148,19 @@ def test_a_whole_run_does_not_vouch_for_a_cut_one(encode):
     assert "no coverage" in fails("clean", stdin=whole + cut)
 
 
+def test_a_sequence_of_graded_roads_may_be_filtered_but_not_cut():
+    found = collection(*(road((0, y), (50, y)) for y in (0, 20, 40)), coverage())
+    lines = run("vectorize", "--sequence", stdin=found).out.splitlines(keepends=True)
+    whole, cut = "".join(lines), "".join(lines[:2])
+    assert run("vectorize", stdin=whole).out == run("vectorize", stdin=found).out
+    for text in cut, cut + whole, whole + cut:
+        assert "after feature 2 of 3" in fails("vectorize", stdin=text)
+    for kept in lines[1:], lines[::2], lines * 2:
+        assert len(run("vectorize", stdin="".join(kept)).features()) == len(kept)
+    accepted = run("vectorize", "--partial", stdin=cut)
+    assert len(accepted.features()) == 2 and "2 of 3" in accepted.err
+
+
 def shards(tmp_path):
     street = road((0, 0), (300, 0))
     return [

@@ -8,6 +8,7 @@ import shapely
 from roaddmg.assess.network import Network
 from roaddmg.assess.patches import Patches
 from roaddmg.assess.stretches import Stretches
+from roaddmg.core.threads import batches_of
 from roaddmg.geo.ruler import divide, enumerate_repeats, largest_per, sum_per, unit_vectors
 from roaddmg.geo.shapes import Flags, Floats, Indices
 
@@ -40,7 +41,7 @@ def debris_on_carriageways(
     if not len(stretch):
         return np.zeros(count), np.zeros(count), np.zeros(count)
     shapely.prepare(damage.shapes[patch])
-    batches = np.split(np.arange(len(stretch)), range(_PAIRS_AT_ONCE, len(stretch), _PAIRS_AT_ONCE))
+    batches = batches_of(np.arange(len(stretch)), _PAIRS_AT_ONCE)
     found = [_probe(stretches, reach_m, damage, seen, pairs, stretch, patch) for pairs in batches]
     hits = _Hits(*map(np.concatenate, zip(*found, strict=True)))
 

@@ -1,6 +1,9 @@
 """From roads, patches and coverage to graded roads."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +13,9 @@ from roaddmg.assess.carriageway import JUNCTION_M, debris_on_carriageways
 from roaddmg.assess.joining import merge_touching
 from roaddmg.assess.network import build_network
 from roaddmg.assess.patches import Patches, patches_of, polygons_of
+from roaddmg.assess.rubble import blurred_rubble
 from roaddmg.assess.rule import Evidence, Rule, choose_grades
+from roaddmg.assess.shifts import shifts_of
 from roaddmg.assess.stretches import Stretches, cut_stretches, graded_features
 from roaddmg.core.errors import InputError
 from roaddmg.core.features import (
@@ -21,9 +26,10 @@ from roaddmg.core.features import (
     by_kind,
     is_graded,
 )
+from roaddmg.core.threads import in_threads
 from roaddmg.geo.road_tags import carriageway_width_m, is_tunnel
 from roaddmg.geo.ruler import divide, largest_per, sum_per
-from roaddmg.geo.shapes import Floats, Indices, shapes_of
+from roaddmg.geo.shapes import Floats, Indices
 
 Unit = Literal["stretch", "feature"]
 
@@ -75,12 +81,12 @@ def survey(features: list[Feature]) -> Survey:
     stretches = replace(stretches, seen_m=stretches.seen_m * ~tunnels[stretches.road])
     widths = np.fromiter(map(carriageway_width_m, roads), float, len(roads))
     reach_m = np.maximum(widths[stretches.road] / 2 + rule.tolerance_m, 0)
-    evidence = Evidence(
-        stretches.lengths_m,
-        stretches.seen_m,
-        *debris_on_carriageways(stretches, reach_m, damage, seen),
-        *_rubble_along(stretches, damage, traces),
+    measures: tuple[Callable[[], Sequence[Floats]], ...] = (
+        partial(debris_on_carriageways, stretches, reach_m, damage, seen),
+        partial(_rubble_along, stretches, damage, traces),
     )
+    debris, rubble = in_threads(call, measures)
+    evidence = Evidence(stretches.lengths_m, stretches.seen_m, *debris, *rubble)
     return Survey(roads, stretches, evidence, rule, damage)
 
 
@@ -89,14 +95,13 @@ def graded_stretches(found: Survey, coverages: list[Feature]) -> list[Feature]:
     evidence, rule = found.evidence, found.rule
     columns = _columns(rule.grades(evidence), rule.confidence(evidence), *evidence[:3])
     features = found.stretches.features(found.roads, columns)
-    _add_shifts(features, found.stretches, coverages)
+    shifts = shifts_of(found.stretches, coverages)
+    for index in np.flatnonzero(shifts.any(axis=1)).tolist():
+        features[index]["properties"]["shift_m"] = shifts[index].tolist()
     return features
 
 
 def _rubble_along(stretches: Stretches, damage: Patches, traces: Patches) -> list[Floats]:
-    # Roads that are graded already should not wait for GDAL and OpenCV to load.
-    from roaddmg.assess.rubble import blurred_rubble
-
     count, seen = len(stretches.edge), np.flatnonzero(stretches.seen_m > 0)
     # A stretch's very ends lie in the cross street, whose rubble is not its own.
     inset = np.minimum(JUNCTION_M, stretches.lengths_m[seen] / 2)
@@ -153,16 +158,3 @@ def _columns(grades: Any, confidence: Floats, *lengths: Floats) -> dict[str, lis
         "seen_m": seen_m,
         "damaged_m": damaged_m,
     }
-
-
-def _add_shifts(features: list[Feature], stretches: Stretches, coverages: list[Feature]) -> None:
-    """Say how far each stretch must move to lie on the imagery that showed it."""
-    network = stretches.network
-    for coverage in reversed(coverages):
-        shift = coverage["properties"].get("shift_m")
-        if shift and any(shift):
-            middles = network.ruler.points_at((stretches.starts + stretches.ends) / 2)
-            seen = network.frame.project(shapes_of([coverage])[0])
-            shown = shapely.intersects_xy(seen, *middles.T) | (len(coverages) == 1)
-            for index in np.flatnonzero(shown):
-                features[index]["properties"]["shift_m"] = shift

@@ -62,9 +62,7 @@ def merge_touching(pieces: Patches, *, by_level: bool = False) -> Patches:
     shapes, leaders = _unions(
         pieces, groups_of(_touching(pieces.shapes, links), len(pieces.shapes))
     )
-    return Patches(
-        shapes, pieces.confidence[leaders], [pieces.sources[i] for i in leaders.tolist()]
-    )
+    return pieces.take(leaders)._replace(shapes=shapes)
 
 
 def _touching(shapes: Shapes, links: Indices) -> Indices:
@@ -73,6 +71,7 @@ def _touching(shapes: Shapes, links: Indices) -> Indices:
     links = np.where(np.less(*sizes[links].T)[:, None], links[:, ::-1], links)
     shapely.prepare(shapes[links[:, 0]])
     touching: Indices = links[shapely.intersects(*shapes[links].T)]
+    shapely.destroy_prepared(shapes)
     return touching
 
 
@@ -114,7 +113,7 @@ def _features(kind: str, patches: Patches, frame: MetricFrame) -> list[Feature]:
         ours = {"kind": kind, "confidence": float(patches.confidence[index])}
         if kind == "damage":
             ours["area_m2"] = float(areas[index])
-        properties = {**ours, **patches.sources[index]["properties"], **ours}
+        properties = {**ours, **patches.properties[index], **ours}
         features.append({"type": "Feature", "properties": properties, "geometry": geometry})
     return features
 

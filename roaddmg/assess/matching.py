@@ -1,10 +1,12 @@
 """Each metre of one road network, matched to the nearest road of another."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
+from roaddmg.core.threads import batches_of, in_threads
 from roaddmg.geo.ruler import Ruler, divide, enumerate_repeats, unit_vectors
 from roaddmg.geo.shapes import Floats, Indices
 
@@ -46,14 +48,16 @@ def match_lines(ruler: Ruler, others: Ruler, handicaps: Floats) -> Matches:
     """
     segments, other_segments = _with_length(ruler), _with_length(others)
     tree = others.index(other_segments)
-    found = []
-    for batch in np.split(segments, range(_SEGMENTS_AT_ONCE, len(segments), _SEGMENTS_AT_ONCE)):
+
+    def match(batch: Indices) -> list[tuple[Floats, Floats, Indices]]:
         ends = ruler.segment_ends(batch)
         boxes = shapely.box(*(ends.min(axis=1) - WITHIN_M).T, *(ends.max(axis=1) + WITHIN_M).T)
         segment, other = tree.query(boxes)
         candidates = _candidates(ends, segment, others, other_segments[other], handicaps)
         origins = ruler.vertex_places[batch]
-        found += _bisect(candidates, origins, ruler.vertex_places[batch + 1] - origins)
+        return _bisect(candidates, origins, ruler.vertex_places[batch + 1] - origins)
+
+    found = chain.from_iterable(in_threads(match, batches_of(segments, _SEGMENTS_AT_ONCE)))
     starts, stops, other = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(starts)
     starts, stops, other = starts[order], stops[order], other[order]

@@ -67,7 +67,7 @@ def build_network(roads: list[Feature], frame: MetricFrame | None = None) -> Net
 
 def groups_of(links: Indices, count: int) -> Indices:
     """A label from 0 for each of `count` items, the same for those joined by N × 2 `links`."""
-    # scipy has this, but importing it would take longer than all of `clean` on a city.
+    # scipy has this, but importing it adds a quarter of a second to every stage of a pipeline.
     root = np.arange(count)
     while len(links := links[root[links[:, 0]] != root[links[:, 1]]]):
         first, second = root[links].T

@@ -1,7 +1,7 @@
 """The polygons of a stream, as arrays in a metric frame."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -23,18 +23,23 @@ _ROUNDING_M = 0.05
 
 
 class Patches(NamedTuple):
-    """Valid single polygons, and the feature that each came from."""
+    """Valid single polygons, with the properties of the feature that each came from."""
 
     shapes: Shapes
     confidence: Floats
-    sources: list[Feature]
+    properties: list[dict[str, Any]]
+
+    def take(self, chosen: Indices) -> "Patches":
+        properties = [self.properties[index] for index in chosen.tolist()]
+        return Patches(self.shapes[chosen], self.confidence[chosen], properties)
 
 
 def patches_of(features: list[Feature], frame: MetricFrame, cell_m: float = 0) -> Patches:
     """With `cell_m`, vertices that rounding moved off that grid are put back on it."""
     shapes, owners = polygons_of(features, frame, cell_m)
     confidence = np.array([confidence_of(feature, 1.0) for feature in features], dtype=float)
-    return Patches(shapes, confidence[owners], [features[owner] for owner in owners.tolist()])
+    properties = [features[owner]["properties"] for owner in owners.tolist()]
+    return Patches(shapes, confidence[owners], properties)
 
 
 def polygons_of(

@@ -91,13 +91,12 @@ def command(
     from roaddmg.assess.access.reach import assess_access
     from roaddmg.assess.access.report import REACH_STYLE, format_access
     from roaddmg.assess.access.rim import read_outlines
-    from roaddmg.geo.layers import files_of
     from roaddmg.geo.places import place_at, read_places
     from roaddmg.geo.vectors import check_stream_output, read_stream, write_stream
 
     depot_files = [start for start in starts if isinstance(start, Path)]
     for path in (output, ranking):
-        check_stream_output(path, files_of([*sources, *depot_files, *place_files, area]))
+        check_stream_output(path, [*sources, *depot_files, *place_files, area])
     depots = [place_at(*start) for start in starts if not isinstance(start, Path)]
     depots += [depot for file in depot_files for depot in read_places(file)]
     places = [place for file in place_files for place in read_places(file)]

@@ -51,5 +51,9 @@ def command(
     from roaddmg.geo.vectors import check_stream_output, write_stream
 
     check_stream_output(output, [*sources, given["roads"], given["coverage"]])
-    features = read_findings(sources, Supplements(**given), to_grade=False)
-    write_stream(clean(features, open_m=open_m, min_area_m2=min_area), output, sequence=sequence)
+    cleaned = clean(
+        read_findings(sources, Supplements(**given), to_grade=False),
+        open_m=open_m,
+        min_area_m2=min_area,
+    )
+    write_stream(cleaned, output, sequence=sequence)

@@ -59,12 +59,11 @@ def command(
     from roaddmg.assess.access.closures import close_roads
     from roaddmg.assess.access.routers import REQUESTS
     from roaddmg.core.files import write_bytes
-    from roaddmg.geo.layers import files_of
     from roaddmg.geo.vectors import check_stream_output, read_stream, write_stream
 
     if router and (sequence or (output and output.suffix.lower() not in ("", ".json"))):
         raise click.UsageError("--for writes one JSON document; end the output in .json.")
-    check_stream_output(output, files_of(sources))
+    check_stream_output(output, sources)
     closures = close_roads(read_stream(sources, partial=partial), block=block, width_m=width_m)
     logging.getLogger(__name__).info("closures: %s", f"{len(closures):,}")
     if router is None:

@@ -1,4 +1,5 @@
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,7 @@ def command(sources: tuple[str, ...], output: Path | None, sequence: bool, **set
     from roaddmg.ground.pictures import named_paths
 
     chosen, paths = PatchSettings(**settings), named_paths(sources)
-    inputs = [*paths, *chosen.tracks, chosen.model]
+    inputs = [*filter(os.path.isfile, paths), *chosen.tracks, chosen.model]
     check_stream_output(output, inputs)
     if chosen.features:
         check_output(chosen.features, inputs)

@@ -3,6 +3,7 @@
 import math
 import select
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -14,10 +15,11 @@ _MAX_SHIFT_M = 1000
 
 
 def _shift(text: str) -> tuple[float, float]:
-    east, north = map(float, text.split(","))
-    if not math.hypot(east, north) <= _MAX_SHIFT_M:
-        raise ValueError(f"{text} is not two lengths within {_MAX_SHIFT_M} m")
-    return east + 0.0, north + 0.0
+    with suppress(ValueError):
+        east, north = map(float, text.split(","))
+        if math.hypot(east, north) <= _MAX_SHIFT_M:
+            return east + 0.0, north + 0.0
+    raise ValueError(f"{text} is not two lengths within {_MAX_SHIFT_M} m, such as 3,-2")
 
 
 def _stop_if_nobody_reads() -> None:

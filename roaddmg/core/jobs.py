@@ -14,10 +14,10 @@ class Shard(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
-        number, total = map(int, text.split("/"))
-        if not 0 <= number < total:
+        number, _, total = (part.strip() for part in text.partition("/"))
+        if not (number.isdecimal() and total.isdecimal() and int(number) < int(total)):
             raise ValueError(f"{text} is not I/N with I from 0 to N-1")
-        return cls(number, total)
+        return cls(int(number), int(total))
 
     def __str__(self) -> str:
         return f"{self.number}/{self.total}"

@@ -1,9 +1,9 @@
-"""Checks that the runs of `predict` in a stream are whole."""
+"""Checks that the runs of `predict` in a stream, and sequences of graded roads, are whole."""
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from roaddmg.core.errors import InputError
@@ -14,6 +14,7 @@ from roaddmg.core.stream import Part
 log = logging.getLogger(__name__)
 
 _REMEDY = "or pass --partial to take what is missing as Not Analysed"
+_NUMBER = "roaddmg_number"
 
 
 def check_end_mark(part: Part, name: str, *, partial: bool, covered: bool) -> None:
@@ -29,6 +30,29 @@ def check_end_mark(part: Part, name: str, *, partial: bool, covered: bool) -> No
             f"run it again, give another tool's patches a --coverage FILE, {_REMEDY}"
         )
     part.features.append(unfinished_coverage())
+
+
+def numbered(features: Iterable[Feature]) -> Iterable[Feature]:
+    """Graded roads have no coverage to end them, so in a sequence each says which it is."""
+    if not isinstance(features, list) or not any(map(is_graded, features)):
+        return features
+    return (feature | {_NUMBER: [n, len(features)]} for n, feature in enumerate(features, 1))
+
+
+def check_numbers(part: Part, name: str, *, partial: bool) -> None:
+    """Refuse numbers that run from 1 and stop short. Those with gaps were filtered on purpose."""
+    if part.closed:
+        return
+    numbers = [feature.pop(_NUMBER, None) for feature in part.features]
+    # Where a sequence starts again, the one before it has ended.
+    firsts = [i for i, each in enumerate(numbers) if isinstance(each, list) and each[:1] == [1]]
+    for first, end in pairwise([*firsts, len(numbers)]):
+        count, total = end - first, numbers[first][-1]
+        if total != count and numbers[first:end] == [[n + 1, total] for n in range(count)]:
+            problem = f"{name}: stops after feature {count} of {total!r:.20}"
+            if not partial:
+                raise InputError(f"{problem}; write it again, or pass --partial if that is meant")
+            log.warning("%s", problem)
 
 
 def unfinished_coverage() -> Feature:
@@ -78,7 +102,7 @@ def restore_types(features: list[Feature], name: str) -> None:
                 continue
             try:
                 properties[field] = read(nested(feature, field) if is_nested else properties[field])
-            except (InputError, ValueError, TypeError, OverflowError) as error:
+            except (InputError, ValueError, TypeError, LookupError, OverflowError) as error:
                 raise InputError(
                     f"{name}: a {kind} has the invalid {field} {properties[field]!r:.40}; "
                     f"make it {form}, or remove that property"
@@ -144,6 +168,10 @@ def _pair(value: Any) -> list[float]:
     return [east, north]
 
 
+def _box(value: Any) -> list[float]:
+    return _pair(value[:2]) + _pair(value[2:])
+
+
 # For each kind: a property, what it must be, whether a table holds it as JSON, and its reader.
 _CONFIDENCE = ("confidence", "a number, 0–1", False, _share)
 _SHIFT = ("shift_m", "[east, north]", True, _pair)
@@ -156,7 +184,8 @@ _TYPES: dict[str | None, tuple[tuple[str, str, bool, Callable[[Any], Any]], ...]
         ("shard", "I/N", False, lambda value: str(Shard.parse(str(value)))),
         ("images", "a list", True, list),
         _SHIFT,
-        ("image_shifts_m", "a list", True, list),
+        ("image_shifts_m", "a list of [east, north]", True, lambda rows: list(map(_pair, rows))),
+        ("image_bounds", "a list of boxes", True, lambda rows: list(map(_box, rows))),
         ("thresholds", "an object", True, dict),
         ("grid", "an object", True, dict),
     ),

@@ -116,7 +116,15 @@ def _check_size(size: int, name: str) -> None:
         raise InputError(f"{name}: is over the limit of {MAX_BYTES >> 30} GiB; split the area")
 
 
-def _documents(data: bytes | bytearray, name: str) -> Iterator[Any]:
+def _documents(data: bytes | bytearray, name: str) -> Iterable[Any]:
+    try:
+        return [orjson.loads(data)]
+    except orjson.JSONDecodeError:
+        return _each_document(data, name)
+
+
+def _each_document(data: bytes | bytearray, name: str) -> Iterator[Any]:
+    """orjson is three times as fast, but takes only one document, in plain UTF-8."""
     decoder = json.JSONDecoder()
     text = ""
     try:

@@ -8,13 +8,15 @@ import shapely
 from pyproj import Transformer
 
 from roaddmg.core.errors import InputError
-from roaddmg.geo.shapes import Flags, Shapes
+from roaddmg.core.threads import batches_of, in_threads
+from roaddmg.geo.shapes import Flags, Floats, Shapes
 
 LONLAT = "OGC:CRS84"
 MAX_REACH = 20
 """Degrees of longitude; that far from its meridian, UTM overstates lengths by up to 6%."""
 
 _FARTHEST_M = 2e7
+_POINTS_AT_ONCE = 100_000
 
 
 class MetricFrame:
@@ -65,4 +67,9 @@ def _transformer(source: Any, target: Any) -> Transformer:
 
 
 def _transformed(shapes: Shapes, transformer: Any) -> Any:
-    return shapely.transform(shapes, transformer.transform, interleaved=False)
+    def some(points: Floats) -> Floats:
+        return np.column_stack(transformer.transform(*points.T))
+
+    return shapely.transform(
+        shapes, lambda points: np.concatenate(in_threads(some, batches_of(points, _POINTS_AT_ONCE)))
+    )

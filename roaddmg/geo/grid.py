@@ -11,6 +11,12 @@ from affine import Affine
 from numpy.typing import NDArray
 
 
+def mapped(transform: Affine, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    a, b, c, d, e, f = tuple(transform)[:6]
+    x, y = points.T
+    return np.column_stack([a * x + b * y + c, d * x + e * y + f])
+
+
 @dataclass(frozen=True)
 class Grid:
     crs: str

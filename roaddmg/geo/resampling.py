@@ -108,13 +108,16 @@ def read_image(image: Image, grid: Grid) -> Pixels:
 
 
 def blank(grid: Grid) -> Pixels:
-    row = np.tile(np.array(FILL, np.uint8), (1, grid.width, 1))
-    return row.repeat(grid.height, axis=0), np.zeros(grid.shape, bool)
+    return _fill(*grid.shape), np.zeros(grid.shape, bool)
+
+
+def _fill(height: int, width: int) -> NDArray[np.uint8]:
+    return np.tile(np.array(FILL, np.uint8), (1, width, 1)).repeat(height, axis=0)
 
 
 def _filled(colours: NDArray[np.uint8], valid: NDArray[np.bool_]) -> Pixels:
     if not valid.all():
-        colours[~valid] = FILL
+        cv2.copyTo(_fill(*valid.shape), (~valid).view(np.uint8), colours)
     return colours, valid
 
 

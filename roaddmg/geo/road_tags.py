@@ -43,7 +43,7 @@ def road_class(road: Feature) -> str | None:
     """OpenStreetMap's class, from `highway` or Geofabrik's `fclass`."""
     values = road["properties"]
     label = values.get("highway") or values.get("fclass") or values.get("HIGHWAY")
-    return str(label).lower() if label else None
+    return str(label).strip().lower() if label else None
 
 
 def any_class(road: Feature) -> str | None:

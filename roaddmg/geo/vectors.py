@@ -11,12 +11,20 @@ import numpy as np
 from roaddmg.core.errors import OutputError
 from roaddmg.core.features import Feature, is_graded, kind_of, of_kind
 from roaddmg.core.files import StrPath, atomic_path, check_output
-from roaddmg.core.runs import check_end_mark, check_shards, restore_types, unfinished_coverage
+from roaddmg.core.runs import (
+    check_end_mark,
+    check_numbers,
+    check_shards,
+    numbered,
+    restore_types,
+    unfinished_coverage,
+)
 from roaddmg.core.stream import CutShortError, Part, dump_features, read_parts, source_name
 from roaddmg.geo import cems
 from roaddmg.geo.layers import (
     JSON_ENDINGS,
     SEQUENCE_ENDINGS,
+    files_of,
     is_geojson,
     load_layer,
     placed,
@@ -43,6 +51,7 @@ def read_stream(
         for part, part_shapes in _parts(source, partial):
             restore_types(part.features, name)
             cems.adopt_grades(of_kind(part.features, "road"), name)
+            check_numbers(part, name, partial=partial)
             check_end_mark(part, name, partial=partial, covered=covered)
             features += part.features
             shapes += [part_shapes, shapes_of(part.features[len(part_shapes) :])]
@@ -74,7 +83,7 @@ def check_stream_output(output: Path | None, inputs: Iterable[StrPath | None] = 
     if output is None:
         return
     endings = (*JSON_ENDINGS, *SEQUENCE_ENDINGS, *TABLE_DRIVERS)
-    check_output(output, inputs)
+    check_output(output, files_of(inputs))
     if output.suffix and output.suffix.lower() not in endings:
         raise OutputError(
             f"{output}: {output.suffix} is not a format that can be written; "
@@ -93,15 +102,18 @@ def write_stream(
 
     GeoJSON is written as the features come. A GeoPackage that has `style`'s field opens in it.
     """
-    if output is None or output == Path("-"):
-        dump_features(features, sys.stdout.buffer, sequence=sequence)
-    elif driver := TABLE_DRIVERS.get(output.suffix.lower()):
+    ending = output.suffix.lower() if output else ""
+    if output and ending in TABLE_DRIVERS:
         from roaddmg.geo.table_writer import write_table
 
-        write_table(list(features), output, driver, style)
+        write_table(list(features), output, TABLE_DRIVERS[ending], style)
+        return
+    if sequence := sequence or ending in SEQUENCE_ENDINGS:
+        features = numbered(features)
+    if output is None or output == Path("-"):
+        dump_features(features, sys.stdout.buffer, sequence=sequence)
     else:
         with atomic_path(output) as draft, draft.open("wb") as file:
-            sequence = sequence or output.suffix.lower() in SEQUENCE_ENDINGS
             dump_features(features, file, sequence=sequence)
 
 

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roaddmg.geo.rasters import gdal_settings
 from roaddmg.geo.regions import trace_levels
 from roaddmg.geo.shapes import Floats, Shapes
 from roaddmg.inference.blocks import HALO, STEP, Block, cover
@@ -43,10 +42,8 @@ def analyse_block(plan: Plan, viewer: Viewer, block: Block) -> BlockResult:
     view = View(*(_inner(plane, cell) for plane in around))
     if plan.before:
         _discount_old_debris(view, plan, viewer, block)
-    # Otherwise rasterio sets GDAL up anew for each of these calls.
-    with gdal_settings():
-        damage, weak = damage_patches(view, cells, limit), traces(view, cells, limit)
-        findings = Findings(*damage, *weak, seen_ground(view, cells))
+    damage, weak = damage_patches(view, cells, limit), traces(view, cells, limit)
+    findings = Findings(*damage, *weak, seen_ground(view, cells))
     probabilities = np.where(view.seen, np.rint(view.debris * CERTAIN), UNSEEN).astype(np.uint8)
     return BlockResult(findings, probabilities)
 

@@ -16,10 +16,12 @@ from roaddmg.geo.shapes import Shapes
 
 STEP = 32
 """Blocks start and end on multiples of this many pixels, the coarsest stride of a network."""
-HALO = 64
+HALO = 32
 """The pixels of context around a block, which the network sees and the result leaves out."""
 REACH_M = 60
 """Debris this far from a road still bears on its grade."""
+
+_SMALLEST_CUT = 256
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def cover(grid: Grid, wanted: NDArray[np.bool_]) -> list[Grid]:
     wanted = wanted[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     height, width = wanted.shape
     whole = grid.window(int(columns[0]) * STEP, int(rows[0]) * STEP, width * STEP, height * STEP)
-    if wanted.mean() > 0.8 or max(whole.shape) <= 4 * HALO:
+    if wanted.mean() > 0.8 or max(whole.shape) <= _SMALLEST_CUT:
         return [whole]
     row, column = (height // 2, 0) if height > width else (0, width // 2)
     parts = cover(whole, wanted[: row or None, : column or None])

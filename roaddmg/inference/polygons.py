@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from roaddmg.geo.grid import Grid
 from roaddmg.geo.regions import patches_with_peaks, regions, trace_levels
-from roaddmg.geo.shapes import Floats, Shapes
+from roaddmg.geo.shapes import Flags, Floats, Shapes
 from roaddmg.inference.viewing import COARSE, View, mostly, resized
 
 _MIN_TRACE_CELLS = 3
@@ -23,7 +22,7 @@ def traces(view: View, cells: Grid, threshold: float) -> tuple[Shapes, Floats]:
     coarse = cells.coarsened(COARSE)
     evidence = resized(view.debris, coarse.shape) * mostly(view.seen, coarse.shape)
     levels = trace_levels(threshold)
-    found = [regions(_without_specks(evidence >= level), coarse.transform)[0] for level in levels]
+    found = [regions(_without_specks(evidence >= level), coarse.transform) for level in levels]
     shapes = _without_stairs(np.concatenate(found), coarse)
     return shapes, np.repeat(levels, [len(areas) for areas in found])
 
@@ -31,15 +30,15 @@ def traces(view: View, cells: Grid, threshold: float) -> tuple[Shapes, Floats]:
 def seen_ground(view: View, cells: Grid) -> Shapes:
     if view.seen.all():
         return np.array([cells.box])
-    return regions(view.seen.view(np.uint8), cells.transform)[0]
+    return regions(view.seen, cells.transform)
 
 
-def _without_specks(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
+def _without_specks(mask: Flags) -> Flags:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     kept = stats[:, cv2.CC_STAT_AREA] >= _MIN_TRACE_CELLS
     # What touches the edge may go on in the next block.
     kept[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
-    result: NDArray[np.uint8] = (kept[np.asarray(labels, np.int32)] & mask).view(np.uint8)
+    result: Flags = kept[np.asarray(labels, np.int32)] & mask
     return result
 
 

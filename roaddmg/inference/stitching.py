@@ -9,8 +9,9 @@ from roaddmg.assess.joining import Joined, merge_touching
 from roaddmg.assess.patches import Patches
 from roaddmg.core.features import Feature, make_feature
 from roaddmg.core.jobs import Shard
+from roaddmg.core.threads import batches_of
 from roaddmg.geo.frames import MetricFrame
-from roaddmg.geo.shapes import Floats, Shapes, geometries_of
+from roaddmg.geo.shapes import DECIMALS, Floats, Shapes, geometries_of
 from roaddmg.inference.analysis import Findings
 from roaddmg.inference.plan import Plan
 
@@ -42,17 +43,17 @@ def stitch(found: Sequence[Findings], plan: Plan, shard: Shard, model: str) -> I
     )
     if len(plan.sources) > 1:
         shifts = [list(source.shift_m) for source in plan.sources]
-        coverage["properties"]["image_shifts_m"] = shifts
+        outlines = frame.unproject([source.outline for source in plan.sources])
+        bounds = shapely.bounds(outlines).round(DECIMALS).tolist()
+        coverage["properties"] |= {"image_shifts_m": shifts, "image_bounds": bounds}
     yield coverage
 
 
 def _patches(pieces: list[tuple[Shapes, Floats]]) -> Patches:
     shapes = np.concatenate([np.empty(0, object), *(shapes for shapes, _ in pieces)])
     confidence = np.concatenate([np.empty(0), *(values for _, values in pieces)])
-    return Patches(shapes, confidence, [{"properties": {}}] * len(shapes))
+    return Patches(shapes, confidence, [{}] * len(shapes))
 
 
 def _in_parts(patches: Patches) -> Iterator[Patches]:
-    for start in range(0, len(patches.shapes), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
-        yield Patches(patches.shapes[part], patches.confidence[part], patches.sources[part])
+    return map(patches.take, batches_of(np.arange(len(patches.shapes)), _AT_ONCE))

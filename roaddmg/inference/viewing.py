@@ -17,7 +17,7 @@ from roaddmg.geo.grid import Grid
 from roaddmg.geo.imagery import Image
 from roaddmg.geo.prior import draw_prior
 from roaddmg.geo.rasters import is_remote
-from roaddmg.geo.resampling import ImageReader, blank
+from roaddmg.geo.resampling import ImageReader
 from roaddmg.geo.shapes import Shapes
 from roaddmg.models.file import Model, ModelInfo
 from roaddmg.models.runtime import load_runtime
@@ -71,6 +71,10 @@ def mostly(mask: NDArray[np.bool_], shape: Sequence[int]) -> NDArray[np.bool_]:
     return shares >= 127
 
 
+def _repeated(plane: NDArray[Any], cells: Grid) -> NDArray[Any]:
+    return cv2.resize(plane, (cells.width, cells.height), interpolation=cv2.INTER_NEAREST)
+
+
 class Viewer:
     """A loaded network and the open images. Several threads may use it at once."""
 
@@ -87,7 +91,7 @@ class Viewer:
         cells = grid.coarsened(cell_pixels(self.info))
         view = View(np.zeros(cells.shape, np.float32), np.zeros(cells.shape, bool))
         present = [source for source in sources if source.outline.intersects(grid.box)]
-        tried = np.full(cells.shape, -1)
+        tried = np.full(cells.shape, -1, np.int32)
         for first in range(len(present)):
             if not (~view.seen & (tried < first)).any():
                 continue
@@ -97,25 +101,27 @@ class Viewer:
             if wanted.any():
                 planes = self.planes(colours, grid, lines)
                 wanted &= ~self._hidden(planes, cells)
-                np.copyto(view.debris, resized(planes["debris"], cells.shape), where=wanted)
+                np.copyto(view.debris, self._debris(planes, cells), where=wanted)
                 view.seen[wanted] = True
             factor = grid.width // cells.width
-            tried = np.maximum(tried, server[::factor, ::factor].astype(int) + first)
+            tried = np.maximum(tried, server[::factor, ::factor].astype(np.int32) + first)
         return view
 
     def mosaic(
         self, sources: Sequence[Source], grid: Grid
     ) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
         """The colours, and the position in `sources` of the image that gave each pixel."""
-        colours, server = blank(grid)[0], np.full(grid.shape, _NO_IMAGE, np.uint16)
-        for position, source in enumerate(sources):
-            gaps = server == _NO_IMAGE
-            if not gaps.any():
+        readings = (self._reader(each.image).read(grid.moved(*each.shift_m)) for each in sources)
+        colours, filled = next(readings)
+        server = ~filled * np.uint16(_NO_IMAGE)
+        for position in range(1, len(sources)):
+            if filled.all():
                 break
-            own, valid = self._reader(source.image).read(grid.moved(*source.shift_m))
-            valid &= gaps
+            own, valid = next(readings)
+            valid &= ~filled
             cv2.copyTo(own, valid.view(np.uint8), colours)
             server[valid] = position
+            filled |= valid
         return colours, server
 
     def planes(
@@ -128,6 +134,11 @@ class Viewer:
             raise InputError("the model does not give the outputs it names; train or copy it again")
         return dict(zip(self.info.outputs, planes, strict=True))
 
+    def _debris(self, planes: dict[str, NDArray[np.float32]], cells: Grid) -> NDArray[np.float32]:
+        """In steps of two cells if the network's are no finer, which halves a patch's vertices."""
+        step = 2 if self.info.stride > cell_pixels(self.info) else 1
+        return _repeated(resized(planes["debris"], cells.coarsened(step).shape), cells)
+
     def _hidden(self, planes: dict[str, NDArray[np.float32]], cells: Grid) -> NDArray[np.bool_]:
         if "hidden" not in planes:
             return np.zeros(cells.shape, bool)
@@ -136,7 +147,7 @@ class Viewer:
         # Pinholes close first, so that ragged cloud is kept whole and only lone specks go.
         for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):
             mask = np.asarray(cv2.morphologyEx(mask, operation, _SPECK), np.uint8)
-        return mask.view(bool).repeat(COARSE, axis=0).repeat(COARSE, axis=1)
+        return _repeated(mask, cells).view(bool)
 
     def _reader(self, image: Image) -> ImageReader:
         """A few threads share a reader, so that tiles under two blocks are decoded once."""

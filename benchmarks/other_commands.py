@@ -25,6 +25,9 @@ STREET_M = 80
 
 def street_grid(count):
     """A stream of about `count` streets with a pile for every tenth, and a reference for it."""
+    found, reference = WORK / f"grid-{count}.geojson", WORK / f"grid-{count}-reference.gpkg"
+    if reference.exists():
+        return found, reference
     side = round(math.sqrt(count / 2))
     starts = np.tile(CORNER + np.indices((side, side)).reshape(2, -1).T * STREET_M, (2, 1))
     steps = np.repeat(np.eye(2) * STREET_M, side * side, axis=0)
@@ -37,7 +40,6 @@ def street_grid(count):
     lines, patches, (coverage,) = (
         geometries_of(FRAME.unproject(shapes)) for shapes in (streets, piles, [seen])
     )
-    found, reference = WORK / f"grid-{count}.geojson", WORK / f"grid-{count}-reference.gpkg"
     stream = [make_feature("road", line, highway="residential") for line in lines]
     stream += [make_feature("damage", patch, confidence=0.9) for patch in patches]
     write_stream([*stream, make_feature("coverage", coverage, run="grid", shard="0/1")], found)

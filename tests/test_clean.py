@@ -13,6 +13,8 @@ from streams import collection, coverage, feature, local, pile, road, town, valu
 
 from roaddmg.assess.cleaning import clean
 from roaddmg.assess.joining import join
+from roaddmg.core import threads
+from roaddmg.geo import frames
 from roaddmg.geo.regions import patches_with_peaks, regions
 
 
@@ -61,6 +63,26 @@ def test_whole_runs_merge_with_each_road_once():
     assert values(merged.features(), "kind") == ["road", "damage", "coverage", "coverage"]
     assert local(merged.features("damage")[0]).area == pytest.approx(360, abs=1)
     assert values(run("vectorize", stdin=merged.out).features()) == ["Damaged", "Not Analysed"]
+
+
+def test_threads_change_nothing(monkeypatch):
+    streets = [road((0, y), (900, y)) for y in range(0, 900, 30)]
+    piles = [
+        pile(x, y - 4, x + 12, y + x % 9) for x in range(0, 900, 70) for y in range(0, 900, 45)
+    ]
+    monkeypatch.setattr(frames, "_POINTS_AT_ONCE", 100)
+    results = set()
+    for count in 1, 4:
+        monkeypatch.setattr(threads, "cores", lambda count=count: count)
+        found = run("clean", stdin=collection(*streets, *piles, coverage())).out
+        results.add(found + run("vectorize", stdin=found).out)
+    assert len(results) == 1
+
+
+def test_opening_keeps_a_slanted_patch_within_itself():
+    shape = shapely.Polygon([(0, 0), (60, 0), (60, 1), (30, 9), (0, 9)])
+    (patch,) = cleaned(feature(shape))
+    assert shape.buffer(0.02).covers(local(patch))
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 12), st.integers(1, 12)), fill=st.nothing()))

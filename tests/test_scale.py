@@ -15,6 +15,7 @@ from hypothesis.extra.numpy import arrays
 from painted import CLOUD, DEBRIS, FAINT, Town, colour_model, streets
 from shapely import box
 
+from roaddmg.core import jobs
 from roaddmg.core.jobs import Shard
 from roaddmg.geo.grid import Grid
 from roaddmg.inference import engines
@@ -86,6 +87,16 @@ def test_threads_give_the_same_bytes(city, monkeypatch):
     args, whole = city
     monkeypatch.setattr(engines, "cores", lambda: 6)
     assert run(*args).out == whole
+
+
+@pytest.mark.parametrize(("quota", "expected"), [("max", 8), ("250000", 3), ("5000", 1)])
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, quota, expected):
+    (tmp_path / "cpu.max").write_text(f"{quota} 100000\n")
+    monkeypatch.setattr(jobs, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
+    assert jobs.cores() == expected
 
 
 def test_a_rerun_does_only_missing_and_torn_blocks(city, tmp_path, analysed):

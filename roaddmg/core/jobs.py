@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+import math
 import os
+from pathlib import Path
 from typing import NamedTuple
+
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class Shard(NamedTuple):
@@ -40,4 +44,14 @@ def cores() -> int:
     """The cores given to this job, which on a cluster are fewer than the node has."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")]
-    return max(1, min([allowed or 1, *(int(limit) for limit in limits if limit.isdecimal())]))
+    given = (int(limit) for limit in limits if limit.isdecimal())
+    return max(1, min([allowed or 1, *given, *_container_cores()]))
+
+
+def _container_cores() -> list[int]:
+    """Docker's --cpus and Kubernetes' limits ration time, and leave every core in sight."""
+    try:
+        quota, period = _CPU_QUOTA.read_text().split()
+    except OSError:
+        return []
+    return [] if quota == "max" else [math.ceil(int(quota) / int(period))]

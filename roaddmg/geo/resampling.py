@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from roaddmg.geo.bands import read_bands
 from roaddmg.geo.grid import Grid
 from roaddmg.geo.imagery import Image
-from roaddmg.geo.rasters import open_raster, reading
+from roaddmg.geo.rasters import keep_strips, open_raster, reading
 
 Pixels = tuple[NDArray[np.uint8], NDArray[np.bool_]]
 """H×W×3 stretched colours, and H×W where they are real."""
@@ -97,6 +97,7 @@ class ImageReader:
 
     def _decode(self, window: Window, shape: tuple[int, int]) -> Pixels:
         with self._decoding, reading(self._image.path):
+            keep_strips(self._dataset, window.height)
             values, valid = read_bands(self._dataset, self._image.bands, window, shape)
         return _filled(self._image.stretch.apply(values), valid)
 

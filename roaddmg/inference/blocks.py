@@ -22,6 +22,8 @@ REACH_M = 60
 """Debris this far from a road still bears on its grade."""
 
 _SMALLEST_CUT = 256
+_SWATH = 12
+"""Blocks in a row: few enough that the tiles which the next row shares are still decoded."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Block:
 
 
 def cut_blocks(grid: Grid, side: int, lines: Shapes, outlines: Shapes) -> Iterator[Grid]:
-    """Row by row, the parts of `grid` within the images' `outlines` and within reach of `lines`."""
+    """In swaths, the parts of `grid` within the images' `outlines` and within reach of `lines`."""
     step_m = STEP * grid.resolution_m
     reach = math.ceil(REACH_M / step_m + 0.25)
     roads = shapely.STRtree(lines)
@@ -88,7 +90,7 @@ def _squares(grid: Grid, side: int, outlines: Shapes) -> list[tuple[int, int]]:
     for bounds in shapely.bounds(outlines):
         (west, south), (east, north) = (grid.to_pixels(bounds.reshape(2, 2)) // side).astype(int)
         squares.update(product(range(north, south + 1), range(west, east + 1)))
-    return sorted(squares)
+    return sorted(squares, key=lambda square: (square[1] // _SWATH, square))
 
 
 def _crossed(lines: Shapes, grid: Grid) -> NDArray[np.uint8]:

@@ -93,6 +93,7 @@ def make_plan(
         model.digest(),
         hashlib.sha256(orjson.dumps(roads, option=orjson.OPT_SERIALIZE_NUMPY)).hexdigest(),
         [[(fingerprint(each.image), each.shift_m) for each in date] for date in (sources, earlier)],
+        [window.padded(HALO).bounds for window in windows],
     )
     return Plan(run, grid, model, sources, earlier, main_shift), blocks
 

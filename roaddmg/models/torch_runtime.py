@@ -113,9 +113,14 @@ class CudaTransfers:
         with torch.cuda.stream(self._upload):
             uploaded = torch.from_numpy(pixels).pin_memory().to("cuda", non_blocking=True)
         # Each tensor is held until the work on it has ended, so no stream can reuse it early.
-        self._upload.record_event().synchronize()
+        _wait_for(self._upload)
         planes = self._forward(uploaded)
         with torch.cuda.stream(self._download):
             downloaded = planes.to("cpu", non_blocking=True)
-        self._download.record_event().synchronize()
+        _wait_for(self._download)
         return downloaded.numpy()
+
+
+def _wait_for(stream: torch.cuda.Stream) -> None:
+    """A plain event would spin, on cores that decoding needs."""
+    stream.record_event(torch.cuda.Event(blocking=True)).synchronize()

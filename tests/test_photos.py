@@ -157,4 +157,4 @@ def test_real_camera_files(data):
     assert named["gps-1.jpg"]["geometry"]["coordinates"] == pytest.approx([11.88, 43.47], abs=0.01)
     upright, rotated = (read_pixels(data / f"camera/orientation-{n}.jpg", 288) for n in (1, 6))
     assert np.corrcoef(upright.ravel(), rotated.ravel())[0, 1] > 0.9
-    assert {f["properties"]["damaged"] for f in frames if f["properties"]["time_s"]} == {False}
+    assert {frame["properties"]["damaged"] for frame in frames} == {False}

@@ -75,6 +75,7 @@ def test_hidden_ground_has_an_unlabelled_edge(tmp_path, scene, heap):
     wood = save_layer(tmp_path / "wood.geojson", (shapely.box(120, 90, 160, 130), {}))
     result = run("tile", scene, "--damage", heap, "--hidden", wood, "-o", tmp_path / "tiles")
     (hidden,) = planes(result, "hidden")
+    assert "tiles: 1 tiles (" in result.err
     assert [at(hidden, x, 110) for x in (140, 116, 100)] == [1, UNKNOWN, 0]
 
 

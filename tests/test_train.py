@@ -18,6 +18,7 @@ from roaddmg.models.network import RoleNetwork, load_network
 from roaddmg.models.onnx_runtime import OnnxRuntime
 from roaddmg.training.clutter import add_clutter
 from roaddmg.training.crops import Batches
+from roaddmg.training.equalising import equalise
 from roaddmg.training.losses import loss_of
 from roaddmg.training.recipe import Recipe
 
@@ -74,6 +75,23 @@ def test_export_runs_like_torch_at_another_size(trained, tiles, tmp_path):
     assert model.info.thresholds == {"debris": 0.4, "hidden": 0.5}
     assert np.abs(OnnxRuntime(model.graph, 1)(pixels) - expected).mean() < 0.02
     assert same_weights(fast, trained)
+
+
+def test_equalising_narrows_the_channels_and_changes_no_result():
+    network = load_network(load_model("roads"))
+    pixels = draw_tile(np.random.default_rng(3))["image"][None]
+    spreads = []
+
+    def measure(_layer, _inputs, output):
+        peaks = output.abs().amax((0, 2, 3))
+        spreads.append(peaks.max() / peaks.median())
+
+    network.net.encoder.blocks[2].register_forward_hook(measure)
+    with torch.no_grad():
+        expected = network(torch.tensor(pixels))
+        equalise(network, network.net, [pixels])
+        np.testing.assert_allclose(network(torch.tensor(pixels)), expected, atol=1e-4)
+    assert spreads[-1] < 0.8 * spreads[0]
 
 
 def test_export_never_replaces_its_input(trained):

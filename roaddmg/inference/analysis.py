@@ -60,8 +60,8 @@ def _discount_old_debris(view: View, plan: Plan, viewer: Viewer, block: Block) -
     for window in cover(block.grid, wanted):
         earlier = viewer.view(plan.before, window.padded(HALO), block.lines)
         old = _inner(cv2.dilate(earlier.debris, tolerance), cell)
-        # Nothing is taken off up to half the threshold, and everything from the threshold on.
-        view.debris[cells.slices(window.coarsened(cell))] *= np.clip(2 - 2 * old / limit, 0, 1)
+        # Debris now and none before. A harder cut loses more ruins than it removes false alarms.
+        view.debris[cells.slices(window.coarsened(cell))] *= 1 - old
 
 
 def _inner(plane: NDArray[Any], cell: int) -> NDArray[Any]:

@@ -12,7 +12,9 @@ from roaddmg.core.files import StrPath, check_output, write_bytes
 from roaddmg.core.samples import accepted, read_samples
 from roaddmg.models.file import Model, load_model, model_path, save_model
 from roaddmg.models.network import load_network
+from roaddmg.nets.compact import Compact
 from roaddmg.training.crops import Batches
+from roaddmg.training.equalising import equalise
 from roaddmg.training.onnx_graph import quantise, round_weights, to_onnx
 from roaddmg.training.recipe import Recipe
 
@@ -66,5 +68,7 @@ def _road_graph(model: Model, int8: Sequence[Feature] | None) -> bytes:
         raise InputError("--int8: holds no samples; name the tiles that the model was trained on")
     crops = Batches([accepted(int8)], [1], info, Recipe(batch_size=4, crop=info.window), seed=0)
     batches = [crops[step].pixels for step in range(_CALIBRATION_BATCHES)]
+    if isinstance(network.net, Compact):
+        equalise(network, network.net, batches)
     round_weights(network, batches)
     return quantise(to_onnx(network, example, axes), batches)

@@ -1,6 +1,8 @@
 """Cutting samples into training tiles at one resolution."""
 
+import logging
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
@@ -13,6 +15,8 @@ from roaddmg.core.jobs import WHOLE, Shard, cores
 from roaddmg.core.sample_folder import SampleFolder, inherited_shard, job_for
 from roaddmg.core.samples import FILES, accepted, check_painted, with_properties
 from roaddmg.training.tile import PLANES, read_tile
+
+_log = logging.getLogger(__name__)
 
 
 def tile_samples(
@@ -51,7 +55,15 @@ def tile_samples(
             )
         return tiles
 
-    return folder.fill([job_for(sample) for sample in accepted(samples)], cut, cores())
+    tiles = folder.fill([job_for(sample) for sample in accepted(samples)], cut, cores())
+    note_splits(output, tiles)
+    return tiles
+
+
+def note_splits(output: StrPath, tiles: Sequence[Feature]) -> None:
+    counts = Counter(tile["properties"]["split"] for tile in tiles)
+    splits = ", ".join(f"{counts[split]} {split}" for split in ("train", "val", "test"))
+    _log.info("%s: %d tiles (%s)", output, len(tiles), splits)
 
 
 def tile_starts(length: int, size: int) -> list[int]:

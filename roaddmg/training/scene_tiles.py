@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -17,12 +18,14 @@ from roaddmg.core.samples import UNKNOWN, split_of
 from roaddmg.geo.frames import MetricFrame, describe_extent
 from roaddmg.geo.grid import Grid
 from roaddmg.geo.imagery import Image
-from roaddmg.geo.resampling import read_image
+from roaddmg.geo.resampling import ImageReader
 from roaddmg.geo.shapes import Shapes, geometries_of, shapes_of
 from roaddmg.models.file import load_model
 from roaddmg.training.corrections import Corrections
-from roaddmg.training.sample_tiles import tile_starts
+from roaddmg.training.sample_tiles import note_splits, tile_starts
 from roaddmg.training.scene_labels import LabelPlanes, SceneLabels
+
+_OPEN_IMAGES = 4
 
 
 def tile_scenes(
@@ -55,9 +58,11 @@ def tile_scenes(
             name = f"{stem}_{column}_{row}"
             jobs.append(Job(name, name, stamp, (name, scene, grid)))
 
+    reader = lru_cache(_OPEN_IMAGES)(ImageReader)
+
     def cut(item: tuple[str, _Scene, Grid]) -> list[Feature]:
         name, scene, grid = item
-        pixels, valid = read_image(scene.image, grid)
+        pixels, valid = reader(scene.image).read(grid)
         planes = scene.planes.draw(grid)
         if scene.corrections:
             prior = planes.get("prior", np.zeros(grid.shape, np.uint8))
@@ -83,6 +88,7 @@ def tile_scenes(
     tiles = folder.fill(list({job.name: job for job in jobs}.values()), cut, cores())
     if not tiles and shard == WHOLE:
         raise InputError(f"{images[0].path}: has no labelled ground; check --area and --ignore")
+    note_splits(output, tiles)
     return tiles
 
 

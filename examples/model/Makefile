@@ -4,7 +4,7 @@
 ROADDMG_DATA ?= $(error set ROADDMG_DATA to the folder of real data)
 BUILD ?= build
 STEPS ?= 6000
-FOLD_STEPS ?= 1500
+FOLD_STEPS ?= 3000
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec

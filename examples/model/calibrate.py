@@ -15,7 +15,7 @@ from roaddmg.core.features import BLOCKING
 from roaddmg.models.file import load_model
 
 # A few hundred stretches can fit a scale and a bias, but not the balance of the evidence.
-BALANCE = {"weight_on": 1.0, "weight_around": 1.0, "weight_debris": 0.15}
+BALANCE = {"weight_on": 1.0, "weight_around": 1.0, "weight_debris": 0.4}
 MOST_FALSE_ALARMS = 0.005
 """The share of road that may be flagged on the images from before."""
 
@@ -39,7 +39,8 @@ def false_alarms(rule: Rule) -> float:
     return float(earlier.length_m[flagged].sum() / earlier.seen_m.sum())
 
 
-rules = [calibrated._replace(likely=likely) for likely in np.arange(0.3, 0.95, 0.05)]
+# Flagging raises F1 from a probability of half the F1 reached, which is about 0.8.
+rules = [calibrated._replace(likely=likely) for likely in np.arange(0.4, 0.95, 0.05)]
 # A miss costs more than a false alarm, which review removes, so the most lenient rule is taken.
 best = next(rule for rule in rules if false_alarms(rule) <= MOST_FALSE_ALARMS)
 for name, value in (load_model(PLACES[0].model).info.thresholds | best._asdict()).items():

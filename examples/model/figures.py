@@ -3,6 +3,8 @@
 import logging
 import sys
 from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,15 +29,18 @@ from variants import image_variants, moved_layer
 from roaddmg.assess.grading import survey
 from roaddmg.assess.metrics import Counts, average_precision
 from roaddmg.core.features import BLOCKING, NOT_ANALYSED, Feature, make_feature, of_kind
+from roaddmg.core.samples import UNKNOWN, read_image, read_plane, read_samples
 from roaddmg.geo.frames import MetricFrame
 from roaddmg.geo.imagery import describe_image
 from roaddmg.geo.shapes import geometries_of, shapes_of
 from roaddmg.geo.vectors import read_layer, write_stream
-from roaddmg.models.file import model_path
+from roaddmg.models.file import load_model, model_path
+from roaddmg.models.runtime import load_runtime
 from roaddmg.training.export import export
 
 Rows = Iterator[tuple[Any, ...]]
 GRADED = (ADIYAMAN, ANTAKYA)
+RASTERS = QUAKES.with_name("rasters")
 BUFFERS_M = (0, 5, 10, 15, 20)
 
 
@@ -120,12 +125,16 @@ def calibration() -> Rows:
 
 
 def la_guaira(scene: int) -> list[Feature]:
-    """With the shipped model. It has no roads, so lines are drawn all over it."""
-    image, roads = QUAKES / f"la-guaira/after-{scene}.tif", BUILD / f"lines-{scene}.geojson"
+    return everywhere(QUAKES / f"la-guaira/after-{scene}.tif", model_path("roads"))
+
+
+def everywhere(image: Path, model: Path) -> list[Feature]:
+    """Ground without roads is not looked at, so lines are drawn all over the image."""
+    roads = BUILD / f"lines-{image.parent.name}-{image.stem}.geojson"
     west, south, east, north = describe_image(image).footprint.bounds
     lines = [shapely.LineString([(west, y), (east, y)]) for y in np.arange(south, north, 0.0005)]
     write_stream((make_feature("road", line) for line in geometries_of(lines)), roads)
-    return found((image,), roads, model_path("roads"), shift_m=(0, 0))
+    return found((image,), roads, model, shift_m=(0, 0))
 
 
 def cloud() -> Rows:
@@ -143,6 +152,38 @@ def cloud() -> Rows:
     for name, area in areas.items():
         area = area & footprint
         yield name, f"{(area - union_of(features, 'coverage')).area / area.area:.1%}"
+
+
+def woods() -> Rows:
+    yield "Adıyaman's woods", "Not seen"
+    for date, model in product(("after", "before"), (ADIYAMAN.model, model_path("roads"))):
+        features = everywhere(*ADIYAMAN.images(date, 4), model)
+        area = labelled(ADIYAMAN.name, "woods", features)
+        unseen = (area - union_of(features, "coverage")).area / area.area
+        yield f"{date}, {model.stem}", f"{unseen:.1%}"
+
+
+def other_sensors() -> Rows:
+    yield "Intact town", "km seen", "km flagged"
+    for town in ("paris", "shanghai", "vegas"):
+        images, roads = tuple(RASTERS.glob(f"{town}-*.tif")), RASTERS / f"{town}-roads.geojson"
+        features = found(images, roads, model_path("roads"))
+        km = survey(features).evidence.seen_m.sum() / 1000
+        yield town, f"{km:.2f}", f"{km * flagged_share(features):.2f}"
+
+
+def pixels() -> Rows:
+    yield "Debris AP by pixel", "float", "int8"
+    for place in GRADED:
+        export(place.model, plain := BUILD / "float.safetensors")
+        tiles = [tile["properties"] for tile in read_samples([BUILD / f"tiles/{place.name}-after"])]
+        truth = np.stack([read_plane(tile["debris"])[2::4, 2::4] for tile in tiles])
+        known, precisions = truth != UNKNOWN, []
+        for model in (plain, place.model):
+            run = load_runtime(load_model(model), "cpu")
+            debris = np.stack([run(read_image(tile["image"])[None])[0, 0] for tile in tiles])
+            precisions.append(average_precision(truth[known] == 1, debris[known]))
+        yield place.name, *precisions
 
 
 def misaligned() -> Rows:
@@ -170,14 +211,10 @@ def other_forms() -> Rows:
     for place in GRADED:
         (image,) = place.images(scene=place.validated_scene)
         (folder := BUILD / place.name).mkdir(exist_ok=True)
-        export(place.model, folder / "float.safetensors")
-        runs = {
-            "as it is": (image, place.model),
-            "float graph": (image, folder / "float.safetensors"),
-        }
-        runs |= {name: (path, place.model) for name, path in image_variants(image, folder).items()}
-        columns.append([scored(found((i,), place.roads, m), place.cems) for i, m in runs.values()])
-    for name, *scores in zip(runs, *columns, strict=True):
+        forms = {"as it is": image} | image_variants(image, folder)
+        runs = (found((form,), place.roads, place.model) for form in forms.values())
+        columns.append([scored(features, place.cems) for features in runs])
+    for name, *scores in zip(forms, *columns, strict=True):
         yield name, *(score[key] for score in scores for key in ("f1", "ap"))
 
 
@@ -197,6 +234,9 @@ TABLES = (
     validation_areas,
     calibration,
     cloud,
+    woods,
+    other_sensors,
+    pixels,
     misaligned,
     other_forms,
 )

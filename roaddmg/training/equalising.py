@@ -42,10 +42,10 @@ def equalise(network: nn.Module, net: Compact, batches: Sequence[NDArray[Any]]) 
         alone = all(reader.groups > 1 for reader in readers)
         scale = (peak.median() / peak).clamp(max=4) ** (1 if alone else _STRENGTH)
         for maker in makers:
-            maker.weight *= scale
-            maker.bias *= scale
+            maker.weight.mul_(scale)
+            maker.bias.mul_(scale)
         for reader in readers:
-            reader.weight /= scale.view(-1, 1, 1, 1) if reader.groups > 1 else scale.view(-1, 1, 1)
+            reader.weight.div_(scale.view((-1, 1, 1, 1) if reader.groups > 1 else (-1, 1, 1)))
 
 
 def _links(net: Compact) -> Iterator[_Link]:

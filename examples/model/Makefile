@@ -28,6 +28,9 @@ la-guaira = 8 1.5 1.5 0.5
 palu = 3 0.2 0.7 0.2
 ELSEWHERE = us-urban-50cm massachusetts-100cm us-urban-30cm
 ELSEWHERE_WEIGHTS = 4 1.5 1.5
+pairs.us-urban-50cm = $(INTACT)/us-urban-50cm $(INTACT)/deepglobe-50cm
+pairs.massachusetts-100cm = $(INTACT)/massachusetts-100cm --resolution 1
+pairs.us-urban-30cm = $(INTACT)/us-urban-30cm --resolution 0.3
 
 places.all = antakya adiyaman turkoglu gaziantep la-guaira palu
 places.without-adiyaman = antakya turkoglu la-guaira
@@ -73,12 +76,12 @@ $(TILES)/%-woods/samples.geojson:
 		--near labels/$*/woods.geojson --size 384 $(into)
 $(TILES)/%-painted/samples.geojson: $(addsuffix /samples.geojson,$(TILES)/%-after $(TILES)/%-before $(TILES)/la-guaira-after)
 	$(call paint,$(TILES)/$*-after $(TILES)/$*-before --ellipses 2 5,$(BORROWED) $(TILES)/$*-after)
-$(TILES)/us-urban-50cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson
-	$(call paint,$(INTACT)/us-urban-50cm $(INTACT)/deepglobe-50cm,$(BORROWED))
-$(TILES)/massachusetts-100cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson
-	$(call paint,$(INTACT)/massachusetts-100cm --resolution 1,$(BORROWED))
+$(TILES)/us-urban-50cm/samples.geojson $(TILES)/massachusetts-100cm/samples.geojson: $(TILES)/la-guaira-after/samples.geojson
+	$(call paint,$(pairs.$(notdir $(@D))),$(BORROWED))
 $(TILES)/us-urban-30cm/samples.geojson:
-	$(call paint,$(INTACT)/us-urban-30cm --resolution 0.3 --ellipses 1 2)
+	$(call paint,$(pairs.us-urban-30cm) --ellipses 1 2)
+$(TILES)/%-plain/samples.geojson:
+	$(call paint,$(pairs.$*) --undamaged 1)
 
 # Models
 
@@ -86,12 +89,26 @@ kinds = $(wordlist 1,$(words $($1)),$(KINDS))
 sets = $(foreach place,$(places.$1),$(addprefix $(place)-,$(call kinds,$(place)))) $(ELSEWHERE)
 weights = $(foreach place,$(places.$1),$($(place))) $(ELSEWHERE_WEIGHTS)
 distilled = $(filter %-after antakya-before turkoglu-before,$(call sets,$1))
+steps = $(if $(filter all,$1),$(STEPS),$(FOLD_STEPS))
+streams = $(foreach set,$1,$(TILES)/$(set)/samples.geojson)
+# Words such as 20/antakya-after, so that a set is dropped with its weight.
+mix = $(join $(addsuffix /,$(call weights,$1)),$(call sets,$1))
+unpainted = $(filter-out %-painted,$(patsubst %cm,%cm-plain,$(call mix,$1)))
+# $(call train,MIX)
+train = cd $(TILES) && roaddmg train $(notdir $1) --weights $$(echo $(subst /,,$(dir $1)) | tr ' ' ,) -o ../$(@F)
 
-$(BUILD)/%.trained.safetensors: $$(foreach set,$$(call sets,$$*),$(TILES)/$$(set)/samples.geojson)
-	cd $(TILES) && roaddmg train $(call sets,$*) --weights $$(echo $(call weights,$*) | tr ' ' ,) \
-		$(addprefix --distil ,$(call distilled,$*)) --arch compact \
-		--steps $(if $(filter all,$*),$(STEPS),$(FOLD_STEPS)) -o ../$(@F)
+$(BUILD)/%.trained.safetensors: $$(call streams,$$(call sets,$$*))
+	$(call train,$(call mix,$*)) --arch compact --steps $(call steps,$*) \
+		$(addprefix --distil ,$(call distilled,$*))
 
-$(BUILD)/%.safetensors: $(BUILD)/%.trained.safetensors thresholds.txt
+# Painted debris also teaches that a mottled road is buried, so a short run without it is averaged in.
+$(BUILD)/%.finished.safetensors: $(BUILD)/%.trained.safetensors $(call streams,$(ELSEWHERE:=-plain))
+	$(call train,$(call unpainted,$*)) --init ../$(<F) --preset default --rate 4e-4 \
+		--steps $$(($(call steps,$*) / 6))
+
+$(BUILD)/%.averaged.safetensors: $(BUILD)/%.trained.safetensors $(BUILD)/%.finished.safetensors
+	python average.py $^ $@
+
+$(BUILD)/%.safetensors: $(BUILD)/%.averaged.safetensors thresholds.txt
 	roaddmg export $< $(foreach set,$(filter %-after,$(call sets,$*)),--int8 $(TILES)/$(set)) \
 		$(addprefix --threshold ,$(shell cat thresholds.txt)) --licence '$(LICENCE)' -o $@

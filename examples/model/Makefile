@@ -102,11 +102,11 @@ $(BUILD)/%.trained.safetensors: $$(call streams,$$(call sets,$$*))
 		$(addprefix --distil ,$(call distilled,$*))
 
 # Painted debris also teaches that a mottled road is buried, so a short run without it is averaged in.
-$(BUILD)/%.finished.safetensors: $(BUILD)/%.trained.safetensors $(call streams,$(ELSEWHERE:=-plain))
+$(BUILD)/%.unpainted.safetensors: $(BUILD)/%.trained.safetensors $(call streams,$(ELSEWHERE:=-plain))
 	$(call train,$(call unpainted,$*)) --init ../$(<F) --preset default --rate 4e-4 \
 		--steps $$(($(call steps,$*) / 6))
 
-$(BUILD)/%.averaged.safetensors: $(BUILD)/%.trained.safetensors $(BUILD)/%.finished.safetensors
+$(BUILD)/%.averaged.safetensors: $(BUILD)/%.trained.safetensors $(BUILD)/%.unpainted.safetensors
 	python average.py $^ $@
 
 $(BUILD)/%.safetensors: $(BUILD)/%.averaged.safetensors thresholds.txt

@@ -137,6 +137,10 @@ def everywhere(image: Path, model: Path) -> list[Feature]:
     return found((image,), roads, model, shift_m=(0, 0))
 
 
+def unseen_share(area: Any, features: list[Feature]) -> str:
+    return f"{(area - union_of(features, 'coverage')).area / area.area:.1%}"
+
+
 def cloud() -> Rows:
     yield "La Guaira", "Not seen"
     features = la_guaira(2)
@@ -150,8 +154,7 @@ def cloud() -> Rows:
         "town": town - thick,
     }
     for name, area in areas.items():
-        area = area & footprint
-        yield name, f"{(area - union_of(features, 'coverage')).area / area.area:.1%}"
+        yield name, unseen_share(area & footprint, features)
 
 
 def woods() -> Rows:
@@ -159,8 +162,7 @@ def woods() -> Rows:
     for date, model in product(("after", "before"), (ADIYAMAN.model, model_path("roads"))):
         features = everywhere(*ADIYAMAN.images(date, 4), model)
         area = labelled(ADIYAMAN.name, "woods", features)
-        unseen = (area - union_of(features, "coverage")).area / area.area
-        yield f"{date}, {model.stem}", f"{unseen:.1%}"
+        yield f"{date}, {model.stem}", unseen_share(area, features)
 
 
 def other_sensors() -> Rows:
